@@ -1,0 +1,1 @@
+"""Regression on the hardest rows, and exact sparse linear models."""
