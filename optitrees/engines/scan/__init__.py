@@ -1,0 +1,1 @@
+"""Compiled split scans, shared by local search and the exact search."""

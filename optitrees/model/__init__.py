@@ -1,0 +1,1 @@
+"""What a user keeps: the columns, the splits and the tree."""

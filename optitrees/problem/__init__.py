@@ -1,0 +1,1 @@
+"""What engines share: the encoded data, the objective, the problem and the result."""

@@ -1,0 +1,67 @@
+"""What an engine is given and what it gives back."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol
+
+from optitrees.model.tree import Tree
+from optitrees.problem.problem import Problem
+
+Stop = Literal["time_limit", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to search, as opposed to what to search for."""
+
+    #: On the clock of `time.monotonic`.
+    deadline: float = math.inf
+    #: As the user gave it; `joblib.effective_n_jobs` makes a number of it.
+    n_jobs: int | None = None
+    n_restarts: int = 100
+    seed: int = 0
+    formulation: str = "auto"
+    verbose: bool = False
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    def with_share_of_time(self, share: float) -> "Settings":
+        """The settings for a stage that may use this share of the time left."""
+        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """A bound that holds only within a family of trees, and the words that say which family."""
+
+    lower_bound: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """An engine's best tree. It claims no status: that comes from scoring the tree again."""
+
+    #: None if the engine stopped before it found a tree that meets the constraints.
+    tree: Tree | None
+    #: Holds for every tree that the problem allows.
+    lower_bound: float = 0.0
+    stop: Stop | None = None
+    restriction: Restriction | None = None
+
+
+class Engine(Protocol):
+    """A module with these two functions."""
+
+    def unsupported(self, problem: Problem) -> str | None:
+        """What in the problem the engine cannot do, to follow "cannot handle"; None if nothing."""
+
+    def solve(self, problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
+        """Search, and return a tree that is no worse than the incumbent.
+
+        Ctrl-C does not escape: it ends the search with ``stop="interrupted"``. An engine that
+        finishes and has no tree that meets the constraints raises `InfeasibleError`.
+        """

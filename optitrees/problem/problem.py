@@ -1,0 +1,114 @@
+"""The optimisation problem: the data, the trees allowed, and what a tree costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from optitrees.model.arrays import Floats, Ints
+from optitrees.model.splits import PlaneSplit
+from optitrees.model.tree import Tree
+from optitrees.problem.dataset import Dataset
+from optitrees.problem.objective import resolve_labels, total_loss
+
+#: A recall that is short of its floor by no more than this, which is rounding, meets it.
+_RECALL_SLACK = 1e-12
+
+
+class InfeasibleError(ValueError):
+    """No tree was found that meets the constraints. The message names the constraint."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the weighted mean loss plus `complexity` times the number of terms."""
+
+    dataset: Dataset
+    max_depth: int
+    criterion: str = "misclassification"
+    complexity: float = 0.0
+    #: In rows of the dataset. A tree of one leaf is always allowed.
+    min_samples_leaf: int = 1
+    max_splits: int | None = None
+    max_features_used: int | None = None
+    #: For each class, the least share of its sample weight that must get its own label.
+    min_recall: Floats | None = None
+    hyperplanes: bool = False
+    max_hyperplane_features: int | None = None
+
+    @property
+    def split_limit(self) -> int:
+        """The most splits that an allowed tree can have."""
+        most = min(int(2**self.max_depth), self.dataset.n_rows // self.min_samples_leaf) - 1
+        return max(0, most if self.max_splits is None else min(most, self.max_splits))
+
+    @property
+    def depth_limit(self) -> int:
+        """The greatest depth that an allowed tree can have."""
+        return min(self.max_depth, self.split_limit)
+
+    @cached_property
+    def counts_errors(self) -> bool:
+        """Whether the objective is a whole number over the total weight."""
+        weight = self.dataset.weight
+        plain = self.criterion == "misclassification" and self.complexity == 0
+        return (
+            plain and self.dataset.total_weight < 2**50 and bool((weight == weight.round()).all())
+        )
+
+    @cached_property
+    def recall_needed(self) -> Floats:
+        """For each class, the sample weight that must get its own label."""
+        data = self.dataset
+        totals = np.bincount(data.y, data.sample_weight, data.n_classes)
+        floors = np.zeros(data.n_classes) if self.min_recall is None else self.min_recall
+        return np.asarray(np.maximum(floors - _RECALL_SLACK, 0) * totals)
+
+    def evaluate(self, tree: Tree) -> float:
+        """The objective of a tree, found by sending the training rows down it."""
+        weights = self._per_node(tree, self._leaves(tree), self.dataset.weight)
+        loss = total_loss(self.criterion, weights, tree.labels)
+        return loss / self.dataset.total_weight + self.complexity * tree.n_terms
+
+    def violations(self, tree: Tree) -> list[str]:
+        """The names of the parameters whose constraint a tree breaks."""
+        planes = [split for split in tree.splits if isinstance(split, PlaneSplit)]
+        sizes = {
+            "max_depth": (tree.depth, self.max_depth),
+            "max_splits": (tree.n_splits, self.max_splits),
+            "max_features_used": (len(tree.features_used), self.max_features_used),
+            "split": (len(planes), None if self.hyperplanes else 0),
+            "max_hyperplane_features": (
+                max((len(plane.features) for plane in planes), default=0),
+                self.max_hyperplane_features,
+            ),
+        }
+        broken = [name for name, (size, most) in sizes.items() if most is not None and size > most]
+        if self.min_samples_leaf > 1 and tree.n_splits:
+            rows = np.bincount(self._leaves(tree), minlength=tree.n_nodes)
+            # A leaf that no row reaches is no leaf: its split is dropped from the finished tree.
+            if ((rows > 0) & (rows < min(self.min_samples_leaf, self.dataset.n_rows))).any():
+                broken.append("min_samples_leaf")
+        if self.min_recall is not None and (self.recalled(tree) < self.recall_needed).any():
+            broken.append("min_recall")
+        return broken
+
+    def recalled(self, tree: Tree) -> Floats:
+        """For each class, the sample weight to which a tree gives its own label."""
+        data, leaves = self.dataset, self._leaves(tree)
+        labels = resolve_labels(self._per_node(tree, leaves, data.weight), tree.labels)
+        correct = data.sample_weight * (labels[leaves] == data.y)
+        return np.asarray(np.bincount(data.y, correct, data.n_classes), np.float64)
+
+    def best_of(self, *trees: Tree | None) -> Tree | None:
+        """The allowed tree of least objective, and the first of equals; None if there is none."""
+        allowed = [tree for tree in trees if tree is not None and not self.violations(tree)]
+        return allowed[0] if len(allowed) == 1 else min(allowed, key=self.evaluate, default=None)
+
+    def _leaves(self, tree: Tree) -> Ints:
+        return tree.apply(self.dataset.matrix)[self.dataset.source]
+
+    def _per_node(self, tree: Tree, leaves: Ints, weight: Floats) -> Floats:
+        n_classes = self.dataset.n_classes
+        sums = np.bincount(leaves * n_classes + self.dataset.y, weight, tree.n_nodes * n_classes)
+        return np.asarray(sums, np.float64).reshape(-1, n_classes)

@@ -1,0 +1,134 @@
+"""Check what a user passes to `fit`, and make a dataset of it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import column_or_1d
+
+from optitrees.model.arrays import Floats, Ints
+from optitrees.model.schema import Schema
+from optitrees.model.table import as_table
+from optitrees.problem.dataset import Dataset
+
+
+class TrainingData(NamedTuple):
+    dataset: Dataset
+    classes: NDArray[Any]
+
+
+def training_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    categorical_features: Any = "from_dtype",
+) -> TrainingData:
+    """Rows of weight zero are dropped here, before anything is learned from them."""
+    table = as_table(X)
+    classes, codes = encode_labels(y, len(table))
+    row_weights = check_sample_weight(sample_weight, len(table))
+    class_weights = _class_weights(class_weight, classes, codes, row_weights)
+    weights = row_weights * class_weights[codes]
+    if not np.isfinite(weights.sum()):
+        raise ValueError("The weights are too large to add up. Scale sample_weight down.")
+    if not weights.all():
+        keep = weights > 0
+        if not keep.any():
+            raise ValueError(
+                "Every row has a weight of zero: check sample_weight and class_weight."
+            )
+        table, codes, row_weights = table[keep], codes[keep], row_weights[keep]
+    schema = Schema.infer(table, categorical_features)
+    dataset = Dataset.build(schema, schema.encode(table), codes, row_weights, class_weights)
+    return TrainingData(dataset, classes)
+
+
+def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and the index of each row's class."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.dtype.kind in "US" and isinstance(y, list | tuple):
+        labels = np.asarray(y, dtype=object)  # or NaN would become the class "nan"
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(labels)} labels.")
+    if labels.dtype.kind not in "iub" and (missing := pd.isna(labels)).any():
+        raise ValueError(
+            f"y contains NaN or another missing label, in {missing.sum()} of its rows (the first "
+            f"at position {missing.argmax()}). Drop those rows, or give them a label."
+        )
+    if labels.dtype == object:
+        labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y has complex numbers.")
+    if labels.dtype.kind == "f":
+        _check_whole(labels)
+    try:
+        classes = np.sort(pd.unique(labels))
+    except TypeError as error:
+        raise ValueError(
+            "Unknown label type: y mixes text with other values. Convert it with y.astype(str)."
+        ) from error
+    return classes, classes.searchsorted(labels)
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must be numbers: {error}") from error
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise ValueError(
+            "sample_weight must be finite and not negative, but it is "
+            f"{weights[bad][0]} at position {bad.argmax()}."
+        )
+    return weights
+
+
+def per_class(
+    name: str, given: Mapping[Any, float], classes: NDArray[Any], default: float
+) -> Floats:
+    """A parameter that maps labels to numbers, as one number for each class."""
+    labels = classes.tolist()
+    unknown = [label for label in given if label not in labels]
+    # A fold can lack a rare class, so an extra label is a mistake only if a class is left out.
+    if unknown and any(label not in given for label in labels):
+        raise ValueError(f"{name} names {unknown[0]!r}, but the classes in y are {labels}.")
+    try:
+        numbers = np.array([given.get(label, default) for label in labels], dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must map each label to a number: {error}") from error
+    if not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise ValueError(f"{name} must be finite and not negative, but it is {dict(given)}.")
+    return numbers
+
+
+def _check_whole(labels: Floats) -> None:
+    if np.isinf(labels).any():
+        raise ValueError("y contains infinity, which is not a class label.")
+    if (fractional := labels != labels.round()).any():
+        raise ValueError(
+            f"Unknown label type: y is continuous (it holds {labels[fractional][0]}), but a "
+            "classifier needs classes. Cut y into groups, or convert it to text."
+        )
+
+
+def _class_weights(class_weight: Any, classes: NDArray[Any], y: Ints, weights: Floats) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        return per_class("class_weight", class_weight, classes, default=1.0)
+    totals = np.bincount(y, weights, len(classes))  # "balanced"
+    present = totals > 0
+    return np.divide(totals.mean(), totals * present.mean(), np.ones(len(totals)), where=present)

@@ -1,0 +1,63 @@
+"""The only place that says "optimal"."""
+
+import math
+import warnings
+from typing import NamedTuple
+
+from optitrees.model.tree import Tree
+from optitrees.problem.engine import Result
+from optitrees.problem.problem import Problem
+
+#: The largest gap that counts as closed, unless the objective counts errors.
+TOLERANCE = 1e-7
+_ROUNDING = 1e-12
+
+
+class Verdict(NamedTuple):
+    objective: float
+    lower_bound: float
+    status: str
+
+
+def judge(problem: Problem, tree: Tree, result: Result) -> Verdict:
+    """Score a tree by the training rows, and hold that score against an engine's bound."""
+    if broken := problem.violations(tree):
+        raise RuntimeError(f"The solver's tree breaks {', '.join(broken)}. Please report this bug.")
+    objective = problem.evaluate(tree)
+    lower_bound = _checked(problem, result.lower_bound, objective)
+    if _closes(problem, lower_bound, objective):
+        status = "optimal"
+    elif result.stop:
+        status = result.stop
+    elif result.restriction and _closes(
+        problem, _checked(problem, result.restriction.lower_bound, objective, True), objective
+    ):
+        status = "restricted"
+        warnings.warn(f"status_ is 'restricted': {result.restriction.reason}", stacklevel=4)
+    else:
+        status = "heuristic"
+    return Verdict(objective, lower_bound, status)
+
+
+def _checked(problem: Problem, bound: float, objective: float, restricted: bool = False) -> float:
+    """The bound, rounded up to a whole error where errors are counted; 0 if the tree refutes it."""
+    if not bound > 0:
+        return 0.0
+    if bound > objective + TOLERANCE and not restricted:
+        warnings.warn(
+            f"The solver's bound, {bound}, is above the objective of its own tree, {objective}, "
+            "so it is discarded. Please report this bug.",
+            RuntimeWarning,
+            stacklevel=5,
+        )
+        return 0.0
+    bound = min(bound, objective)
+    if problem.counts_errors:
+        total = problem.dataset.total_weight
+        # Solvers report 22 as 22.0000001, which must not round up to 23.
+        return math.ceil(bound * total - 0.25) / total
+    return objective if objective - bound <= _ROUNDING else bound
+
+
+def _closes(problem: Problem, lower_bound: float, objective: float) -> bool:
+    return objective - lower_bound <= (0 if problem.counts_errors else TOLERANCE)

@@ -1,0 +1,76 @@
+"""The wiring: which engines run, in which order, and what each hands to the next."""
+
+import importlib
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+from optitrees.engines import exact, local_search
+from optitrees.problem.engine import Engine, Result, Settings
+from optitrees.problem.problem import InfeasibleError, Problem
+
+#: Modules by name, so that a solver's libraries load when it is first used.
+ENGINES = {
+    "local_search": "optitrees.engines.local_search",
+    "exact": "optitrees.engines.exact",
+    "highs": "optitrees.engines.mio.highs",
+    "cp_sat": "optitrees.engines.mio.cp_sat",
+}
+
+#: `solver="auto"` tries for a proof up to this estimate of the work, which takes a few seconds.
+_CHEAP_PROOF = 1e10
+#: The share of the exact search's estimated work that its warm start may cost.
+_WARM_START_SHARE = 0.02
+_MIO_RESTARTS = 100
+
+
+class Solution(NamedTuple):
+    result: Result
+    solver: str
+
+
+def check_supported(solver: str, problem: Problem) -> None:
+    """Refuse, before any work, what the solver cannot do."""
+    if solver == "auto" or (reason := _engine(solver).unsupported(problem)) is None:
+        return
+    able = [f"solver={name!r}" for name in ENGINES if _engine(name).unsupported(problem) is None]
+    raise ValueError(f"solver={solver!r} cannot handle {reason}. Use {' or '.join(able)}.")
+
+
+def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
+    """Run local search, and then the proving engine, if there is one, from its tree."""
+    restarts = settings.n_restarts
+    if solver == "auto":
+        cheap = exact.unsupported(problem) is None and exact.estimate_work(problem) <= _CHEAP_PROOF
+        solver = "exact" if cheap else "local_search"
+        if exact.is_restricted(problem):  # the subsets of levels that it leaves out may be the best
+            solver = "local_search"
+    if solver == "local_search":
+        return Solution(local_search.solve(problem, None, settings), solver)
+    if solver == "exact":
+        affordable = _WARM_START_SHARE * exact.estimate_work(problem) / _restart_work(problem)
+        restarts = int(min(restarts, affordable))
+    else:
+        restarts = min(restarts, _MIO_RESTARTS)
+    start = _warm_start(problem, replace(settings, n_restarts=restarts))
+    if start.stop == "interrupted":
+        return Solution(start, solver)
+    return Solution(_engine(solver).solve(problem, start.tree, settings), solver)
+
+
+def _engine(solver: str) -> Engine:
+    return cast(Engine, importlib.import_module(ENGINES[solver]))
+
+
+def _restart_work(problem: Problem) -> float:
+    """One restart of local search, in the unit of `exact.estimate_work`."""
+    data = problem.dataset
+    return 1e6 + 100.0 * data.n_rows * data.n_features * problem.depth_limit
+
+
+def _warm_start(problem: Problem, settings: Settings) -> Result:
+    if settings.n_restarts == 0:
+        return Result(None)
+    try:
+        return local_search.solve(problem, None, settings.with_share_of_time(0.5))
+    except InfeasibleError:  # not a proof: the next engine may yet find a tree
+        return Result(None)
