@@ -1,0 +1,57 @@
+"""Checks on parameters and tables, with errors that name the cause and the way out."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def check_number(name: str, value: Any, accepts: Callable[[float], bool], expected: str) -> None:
+    """Refuse a parameter that is not a number that `accepts` allows."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not accepts(float(value)):
+        raise ValueError(f"{name} must be {expected}; got {value!r}.")
+
+
+def check_time_limit(time_limit: Any) -> None:
+    """Refuse a time limit that is neither None nor positive."""
+    if time_limit is not None:
+        check_number("time_limit", time_limit, lambda v: v > 0, "None or seconds above 0")
+
+
+def check_numeric_columns(X: Any) -> None:
+    """Name the first column of a DataFrame that a linear model cannot take.
+
+    Arrays have no names to give, so they are left to scikit-learn's own checks.
+    """
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        if not _holds_numbers(column):
+            raise ValueError(
+                f"Column {name!r} holds {column.dtype} values, and a linear model needs numbers. "
+                "Convert it, or encode it with pandas.get_dummies or OneHotEncoder."
+            )
+    missing = X.isna().sum()
+    if missing.any():
+        name, count = next(iter(missing[missing > 0].items()))
+        raise ValueError(
+            f"Column {name!r} has missing values (NaN) in {count} of {len(X)} rows. "
+            "Drop those rows, or fill them with sklearn.impute.SimpleImputer."
+        )
+
+
+def check_finite_spread(name: str, values: Any) -> None:
+    """Refuse values so large that their squares overflow."""
+    size = max(abs(float(values.max())), abs(float(values.min())))
+    if size > math.sqrt(np.finfo(float).max) / 1e6:
+        raise ValueError(
+            f"{name} holds a value of size {size:.3g}, which is too large. Rescale it."
+        )
+
+
+def _holds_numbers(column: Any) -> bool:
+    kind = pd.api.types.infer_dtype(column.astype(object))
+    return kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")

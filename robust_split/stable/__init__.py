@@ -1,0 +1,1 @@
+"""The convex program of stable regression, solved on standardised arrays."""
