@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
+
+from robust_split.arrays import Floats
 
 
 def check_number(name: str, value: Any, accepts: Callable[[float], bool], expected: str) -> None:
@@ -41,6 +44,15 @@ def check_numeric_columns(X: Any) -> None:
             f"Column {name!r} has missing values (NaN) in {count} of {len(X)} rows. "
             "Drop those rows, or fill them with sklearn.impute.SimpleImputer."
         )
+
+
+def numeric_target(y: Any) -> Floats:
+    """The target as finite floats."""
+    try:
+        target: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    except ValueError as error:
+        raise ValueError(f"y must hold numbers, as this is a regression: {error}") from error
+    return target
 
 
 def check_finite_spread(name: str, values: Any) -> None:

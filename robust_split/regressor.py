@@ -15,6 +15,7 @@ from robust_split.checks import (
     check_number,
     check_numeric_columns,
     check_time_limit,
+    numeric_target,
 )
 from robust_split.hard_rows import count_hard_rows, hardest_rows, rounding_error
 from robust_split.scaling import Scaling
@@ -129,8 +130,8 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         self._check_parameters()
         deadline = Deadline(self.time_limit)
         check_numeric_columns(X)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
-        y = y.astype(np.float64)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        y = numeric_target(y)
         check_finite_spread("X", X)
         check_finite_spread("y", y)
         scaling = Scaling.of(X, self.fit_intercept)

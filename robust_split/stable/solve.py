@@ -50,8 +50,8 @@ def solve_stable(
     problem = Problem.of(X if basis is None else X @ basis, y - offset, objective)
     search = _Search(problem, objective.k * rounding_error(y) ** problem.power)
     if start is not None and basis is None:
-        intercept = [np.median(problem.y - X @ start)] if objective.fit_intercept else []
-        search.offer(np.append(start, intercept))
+        centre = [np.median(problem.y - X @ start)] if objective.fit_intercept else []
+        search.offer(np.append(start, centre))
     try:
         status = search.run(deadline)
     except KeyboardInterrupt:

@@ -64,7 +64,7 @@ def _hard_rows(program: Restricted) -> tuple[Matrix, Floats]:
     rows, residuals = program.design[program.hard], program.residuals[program.hard]
     if sparse.issparse(rows) or rows.shape[0] <= rows.shape[1]:
         return rows, residuals
-    triangle = np.linalg.qr(np.column_stack([rows, residuals]), mode="r")
+    triangle: Matrix = np.linalg.qr(np.column_stack([rows, residuals]), mode="r")
     return triangle[:, :-1], triangle[:, -1]
 
 

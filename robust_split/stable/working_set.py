@@ -61,7 +61,7 @@ class WorkingSet:
         band[largest(pieces, problem.k + undecided)] = True
         columns = (coef != 0) | (problem.l1 == 0)
         pull = np.where(columns, -1.0, np.abs(problem.design.T @ duals))
-        columns[largest(pull, _SPARE_COLUMNS + np.count_nonzero(coef) // 4)] = True
+        columns[largest(pull, _SPARE_COLUMNS + int(np.count_nonzero(coef)) // 4)] = True
         return cls(problem, hard, band & ~hard, columns)
 
     @property
