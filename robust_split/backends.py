@@ -52,7 +52,7 @@ def highs_model(
 
 
 def run_highs(highs: Any, deadline: Deadline) -> bool:
-    """Solve the loaded model: True if it is solved, False if time ran out, else an error."""
+    """Solve the loaded model: True if it is solved, False at a limit, else an error."""
     import highspy
 
     def run() -> None:
@@ -64,7 +64,8 @@ def run_highs(highs: Any, deadline: Deadline) -> bool:
     highs.HandleUserInterrupt = True
     _interruptibly(run, highs.cancelSolve)
     status = highs.getModelStatus()
-    if status not in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kTimeLimit):
+    stopped = (highspy.HighsModelStatus.kTimeLimit, highspy.HighsModelStatus.kSolutionLimit)
+    if status not in (highspy.HighsModelStatus.kOptimal, *stopped):
         raise SolverError(
             f"HiGHS ended with the status '{highs.modelStatusToString(status)}'. "
             "Look for extreme values in X and y, or add a penalty."

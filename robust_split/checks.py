@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,19 @@ def check_time_limit(time_limit: Any) -> None:
     """Refuse a time limit that is neither None nor positive."""
     if time_limit is not None:
         check_number("time_limit", time_limit, lambda v: v > 0, "None or seconds above 0")
+
+
+def check_n_nonzero(n_nonzero: Any, n_features: int) -> None:
+    """Refuse a number of columns that is not "auto" or between 1 and all of them."""
+    if n_nonzero == "auto":
+        return
+    if isinstance(n_nonzero, bool) or not isinstance(n_nonzero, Integral) or int(n_nonzero) < 1:
+        raise ValueError(f"n_nonzero must be 'auto' or an integer above 0; got {n_nonzero!r}.")
+    if int(n_nonzero) > n_features:
+        raise ValueError(
+            f"n_nonzero={n_nonzero} is more than the columns of X (n_features={n_features}). "
+            f"Lower it to {n_features} or less, or use 'auto'."
+        )
 
 
 def check_numeric_columns(X: Any) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from robust_split.arrays import Floats, Matrix
 from robust_split.checks import (
     check_finite_spread,
+    check_n_nonzero,
     check_number,
     check_numeric_columns,
     check_time_limit,
@@ -19,6 +20,7 @@ from robust_split.checks import (
 )
 from robust_split.hard_rows import count_hard_rows, hardest_rows, rounding_error
 from robust_split.scaling import Scaling
+from robust_split.sparse.recovery import recover_support
 from robust_split.stable.problem import Loss, Objective
 from robust_split.stable.solve import Solution, solve_stable
 from robust_split.stable.tuning import choose_alpha
@@ -46,7 +48,9 @@ class StableRegressor(RegressorMixin, BaseEstimator):
     l1_ratio : float, default=1.0
         1 is the lasso, 0 is ridge, and anything between is the elastic net.
     n_nonzero : int, "auto" or None, default=None
-        The most columns that the model may use.
+        The most columns that the model may use; the best such model is found and proven. "auto"
+        takes the fewest whose cross-validated loss is within one standard error of the least.
+        The proof can take very long beyond a few dozen columns, so set ``time_limit`` there.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is never penalised.
     time_limit : float or None, default=None
@@ -60,6 +64,10 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         The intercept.
     alpha_ : float
         The penalty used.
+    n_nonzero_ : int
+        The most columns allowed, whether given or chosen. Only if ``n_nonzero`` is set.
+    support_ : ndarray of int
+        The positions of the columns in use, ascending. Only if ``n_nonzero`` is set.
     hard_mask_ : ndarray of bool, shape (n_samples,)
         True for exactly k rows, those with the largest loss. Rows whose residuals agree with the
         k-th largest to seven digits are tied, and the earliest of them are taken.
@@ -199,7 +207,11 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         self, X: Matrix, y: Floats, objective: Objective, deadline: Deadline
     ) -> tuple[float, Solution]:
         if self.n_nonzero is not None:
-            raise NotImplementedError("n_nonzero is not available yet.")
+            check_n_nonzero(self.n_nonzero, X.shape[1])
+            size = None if self.n_nonzero == "auto" else int(self.n_nonzero)
+            found = recover_support(X, y, objective, size, self.alpha == "auto", deadline)
+            self.n_nonzero_, self.support_ = found.n_nonzero, np.flatnonzero(found.solution.coef)
+            return found.alpha, found.solution
         if self.alpha == "auto":
             return choose_alpha(X, y, objective, deadline)
         return objective.alpha, solve_stable(X, y, objective, deadline)

@@ -1,0 +1,114 @@
+"""The way to a proof: warm start, relaxation, screening, outer approximation, branching."""
+
+import numpy as np
+
+from robust_split.arrays import Indices
+from robust_split.sparse.cuts import Cut, Node
+from robust_split.sparse.incumbent import Incumbent, Subproblem
+from robust_split.sparse.local_search import improve
+from robust_split.sparse.master import outer_approximation
+from robust_split.sparse.problem import Fit
+from robust_split.sparse.relaxation import relax
+from robust_split.sparse.tree import branch_and_bound
+from robust_split.status import Deadline
+
+# Cuts are dense rows, and HiGHS starts afresh for each: it is given few features, and only for as
+# long as every round closes this share of the gap.
+_LARGEST_MASTER = 200
+_LEAST_PROGRESS = 0.1
+
+
+def warm_start(incumbent: Incumbent, hint: Indices, deadline: Deadline) -> Cut:
+    """Find a good support, from none and from `hint`, and return the cut at the best."""
+    problem = incumbent.problem
+    fit = improve(problem, problem.fit(hint[:0]), deadline)
+    incumbent.keep(fit)
+    if len(hint):
+        fit = min(fit, problem.fit(hint), key=lambda fit: fit.objective)
+    while True:
+        incumbent.keep(fit)
+        cut = problem.cut(problem.loss.dual(fit.predictions))
+        incumbent.raise_bound(cut.bound(Node.root(problem.n_features, problem.n_nonzero)))
+        if incumbent.proven or deadline.passed():
+            break
+        better = improve(problem, fit, deadline, cut)
+        if better.objective >= fit.objective * (1 - 1e-10):
+            break
+        fit = better
+    incumbent.solve(fit, deadline)
+    return cut
+
+
+def prove(incumbent: Incumbent, first_cut: Cut, deadline: Deadline) -> None:
+    """Close the gap that the warm start has left, as far as time allows."""
+    if incumbent.proven or deadline.passed():
+        return
+    root = Root(incumbent, first_cut, deadline)
+    for stage in (root.relax, root.probe, root.approximate, root.branch):
+        if root.node.is_leaf:
+            incumbent.raise_bound(root.sub.offer(root.sub.problem.fit(root.node.allowed)))
+            return
+        if incumbent.proven or deadline.passed():
+            return
+        stage()
+
+
+class Root:
+    """The supports that may still be optimal, and the cuts that are known."""
+
+    def __init__(self, incumbent: Incumbent, cut: Cut, deadline: Deadline) -> None:
+        problem = incumbent.problem
+        self.incumbent, self.deadline = incumbent, deadline
+        self.sub = Subproblem(problem, np.arange(problem.n_features), incumbent, deadline)
+        self.node = Node.root(problem.n_features, problem.n_nonzero)
+        self.cuts, self.point = [cut], incumbent.best
+        self._screen()
+
+    def relax(self) -> None:
+        """Bound by the convex relaxation, and screen with its dual."""
+        problem, cutoff = self.sub.problem, self.incumbent.cutoff
+        relaxed = relax(problem, self.node, self.point, cutoff, self.deadline, self.cuts[-1])
+        self.incumbent.raise_bound(relaxed.bound)
+        self.cuts.append(relaxed.cut)
+        self.point = relaxed.point
+        self._screen()
+
+    def probe(self) -> None:
+        """Fix each feature of the best support without which even the relaxation does worse.
+
+        Screening cannot: at the relaxed optimum, strong and marginal features have equal gains.
+        """
+        best, n_inside = self.sub.best(), len(self.node.inside)
+        for feature in best.support[np.argsort(-np.abs(best.theta[1:]))][:, None]:
+            if not self.node.free[feature].all():
+                continue
+            if self.node.is_leaf or self.deadline.passed():
+                return
+            without, ceiling = self.node.exclude(feature), self.incumbent.ceiling
+            relaxed = relax(self.sub.problem, without, self.point, ceiling, self.deadline)
+            if relaxed.bound <= ceiling:
+                self.cuts.append(relaxed.cut)
+                break
+            self.node = self.node.include(feature)
+        if len(self.node.inside) > n_inside and not self.node.is_leaf:
+            self.relax()
+
+    def approximate(self) -> None:
+        if np.count_nonzero(self.node.free) <= _LARGEST_MASTER:
+            outer_approximation(self.sub, self.node, self.cuts, _LEAST_PROGRESS)
+
+    def branch(self) -> None:
+        branch_and_bound(self.sub, self.node, self.point)
+
+    def _screen(self) -> None:
+        """Screen with the latest cut; once few features are left, stop reading X."""
+        node = self.node = self.cuts[-1].screen(self.node, self.incumbent.ceiling)
+        kept, problem = node.allowed, self.sub.problem
+        if node.is_leaf or len(kept) > problem.room:
+            return
+        features = self.sub.features[kept]
+        self.sub = Subproblem(problem.compress(kept), features, self.incumbent, self.deadline)
+        self.node = Node(np.searchsorted(kept, node.inside), node.free[kept], node.slots)
+        self.cuts = [cut.restrict(kept) for cut in self.cuts]
+        used = np.flatnonzero(np.isin(kept, self.point.support))
+        self.point = Fit(used, self.point.theta_on(kept[used]), np.empty(0), np.inf)
