@@ -13,6 +13,8 @@ from robust_split.status import Deadline, SolverError
 
 T = TypeVar("T")
 
+ADVICE = "Look for extreme values, nearly collinear columns, or a penalty that is almost zero."
+
 
 def highs_model(
     cost: Floats,
@@ -47,7 +49,7 @@ def highs_model(
         np.zeros(n_columns, np.int32) if integer is None else integer.astype(np.int32),
     )
     if loaded == highspy.HighsStatus.kError:
-        raise SolverError("HiGHS refused the program. Look for extreme values in X and y.")
+        raise SolverError(f"HiGHS refused the program. {ADVICE}")
     return highs
 
 
@@ -67,8 +69,7 @@ def run_highs(highs: Any, deadline: Deadline) -> bool:
     stopped = (highspy.HighsModelStatus.kTimeLimit, highspy.HighsModelStatus.kSolutionLimit)
     if status not in (highspy.HighsModelStatus.kOptimal, *stopped):
         raise SolverError(
-            f"HiGHS ended with the status '{highs.modelStatusToString(status)}'. "
-            "Look for extreme values in X and y, or add a penalty."
+            f"HiGHS ended with the status '{highs.modelStatusToString(status)}'. {ADVICE}"
         )
     return bool(status == highspy.HighsModelStatus.kOptimal)
 
@@ -103,9 +104,7 @@ def run_clarabel(
     if status == "MaxTime":
         return None
     if status not in ("Solved", "AlmostSolved", "InsufficientProgress"):
-        raise SolverError(
-            f"clarabel ended with the status '{status}'. Look for extreme values in X and y."
-        )
+        raise SolverError(f"clarabel ended with the status '{status}'. {ADVICE}")
     return np.array(solution.x), np.array(solution.z)
 
 

@@ -82,6 +82,9 @@ def _solve_linear(dual: _Dual, deadline: Deadline) -> tuple[Floats, Floats] | No
         (np.append(zeros, -np.inf), np.append(zeros, dual.k)),
         presolve="off",
         solver="simplex",
+        # The program is already scaled. With Devex pricing too, large ones solve 3 times faster.
+        simplex_scale_strategy=0,
+        simplex_dual_edge_weight_strategy=1,
         primal_feasibility_tolerance=1e-9,
         dual_feasibility_tolerance=1e-9,
         small_matrix_value=1e-12,

@@ -20,9 +20,9 @@ def lower_bound(problem: Problem, duals: Floats, coef: Floats) -> float:
     if free.any():
         # P* is infinite unless g is zero on every column without a penalty.
         columns = problem.design if free.all() else problem.design[:, free]
-        size = float(np.linalg.norm(duals)) * np.sqrt(len(duals))
+        rounding = _rounding(duals)
         duals = duals - _least_change(columns, columns.T @ duals)
-        if np.abs(columns.T @ duals).max() > _ROUNDING * size:
+        if np.abs(columns.T @ duals).max() > rounding:
             return 0.0
     gradient = np.where(free, 0.0, problem.design.T @ duals)
     shrink = _shrink_to_domain(problem, duals, gradient)
@@ -42,9 +42,14 @@ def repaired(problem: Problem, duals: Floats, coef: Floats) -> Floats:
     Under a tiny penalty, a solver's own tolerance is enough to spoil the bound without this.
     """
     mismatch = problem.design.T @ duals - problem.l2 * coef
-    return duals - _least_change(
-        problem.design, mismatch - np.clip(mismatch, -problem.l1, problem.l1)
-    )
+    # Aim inside the penalty's range, so that rounding cannot carry the gradient out again.
+    room = np.maximum(problem.l1 - _rounding(duals), 0.0)
+    return duals - _least_change(problem.design, mismatch - np.clip(mismatch, -room, room))
+
+
+def _rounding(duals: Floats) -> float:
+    """The error to expect in the product of the duals and a standardised column."""
+    return _ROUNDING * float(np.linalg.norm(duals) * np.sqrt(len(duals)))
 
 
 def _least_change(columns: Matrix, target: Floats) -> Floats:

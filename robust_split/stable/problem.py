@@ -1,11 +1,11 @@
 """The objective of stable regression, as the user states it and as the solvers see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from robust_split.arrays import Floats, Matrix, kth_largest, largest, with_ones
+from robust_split.arrays import Floats, Mask, Matrix, kth_largest, largest, with_ones
 
 Loss: TypeAlias = Literal["absolute", "squared"]
 
@@ -102,6 +102,12 @@ class Problem:
         median = float(np.median(np.abs(self.residuals(coef))))
         return max(median, self.penalty(coef) / self.k, 1e-4 * mean_objective)
 
-    def penalties_in(self, unit: float) -> tuple[Floats, Floats]:
-        """The l1 and l2 of the same problem with y and the coefficients divided by `unit`."""
-        return self.l1 * unit ** (1 - self.power), self.l2 * unit ** (2 - self.power)
+    def on(self, columns: Mask, unit: float) -> Self:
+        """The problem on some of the columns, with y and the coefficients divided by `unit`."""
+        return replace(
+            self,
+            design=self.design if columns.all() else self.design[:, columns],
+            y=self.y / unit,
+            l1=self.l1[columns] * unit ** (1 - self.power),
+            l2=self.l2[columns] * unit ** (2 - self.power),
+        )

@@ -5,32 +5,49 @@ Each corner is replaced by a parabola, and the parabolas are narrowed step by st
 says which rows are near the boundary and which columns matter; nothing is proven here.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import optimize
 
-from robust_split.arrays import Floats
+from robust_split.arrays import Floats, Mask
 from robust_split.stable.problem import Problem
+from robust_split.stable.working_set import promising_columns
 from robust_split.status import Deadline
 
 _WIDTHS = (0.5, 0.1, 0.02, 0.004, 0.0008)
 _MAX_ITERATIONS = 150
+_COLUMN_ROUNDS = 4
+#: A column left out may pull this many times its penalty before it is worth another round.
+_NEARLY = 1.02
 
 
 def smoothed_fit(
     problem: Problem, coef: Floats, n_undecided: int, deadline: Deadline
 ) -> tuple[Floats, Floats]:
     """Nearly optimal coefficients and duals, with about `n_undecided` pieces left in a corner."""
+    duals = problem.subgradient(problem.residuals(coef))
     for width in _WIDTHS:
-        unit = problem.unit(coef)
-        l1, l2 = problem.penalties_in(unit)
-        scaled = replace(problem, y=problem.y / unit, l1=l1, l2=l2)
-        coef, weights = _minimise(scaled, coef / unit, width, deadline)
-        coef = coef * unit
-        if deadline.passed() or np.count_nonzero((weights > 0) & (weights < 1)) <= n_undecided:
+        for _ in range(_COLUMN_ROUNDS):
+            columns = promising_columns(problem, coef, duals, n_spare=len(problem.y))
+            coef, weights = _minimise_on(problem, columns, coef, width, deadline)
+            duals = problem.slopes(problem.residuals(coef), weights)
+            if deadline.passed():
+                return coef, duals
+            if np.all(columns | (np.abs(problem.design.T @ duals) <= _NEARLY * problem.l1)):
+                break
+        if np.count_nonzero((weights > 0) & (weights < 1)) <= n_undecided:
             break
-    return coef, problem.slopes(problem.residuals(coef), weights)
+    return coef, duals
+
+
+def _minimise_on(
+    problem: Problem, columns: Mask, coef: Floats, width: float, deadline: Deadline
+) -> tuple[Floats, Floats]:
+    """Minimise over some of the columns, in the unit of a typical residual."""
+    unit = problem.unit(coef)
+    part, weights = _minimise(problem.on(columns, unit), coef[columns] / unit, width, deadline)
+    coef = np.zeros_like(coef)
+    coef[columns] = part * unit
+    return coef, weights
 
 
 def _minimise(

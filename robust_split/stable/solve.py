@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import lsmr
 
 from robust_split.arrays import Floats, Matrix
+from robust_split.backends import ADVICE
 from robust_split.hard_rows import rounding_error
 from robust_split.stable.absolute import solve_absolute
 from robust_split.stable.basis import choose_basis
@@ -103,8 +104,7 @@ class _Search:
             return "optimal"
         raise SolverError(
             f"The solver stopped at an objective of {self.value / self.problem.k:.9g}, but only "
-            f"{self.bound / self.problem.k:.9g} could be proven. Look for extreme values in X and "
-            "y, drop nearly collinear columns, or raise alpha."
+            f"{self.bound / self.problem.k:.9g} could be proven. {ADVICE}"
         )
 
     def _within(self, gap: float) -> bool:

@@ -59,10 +59,8 @@ class WorkingSet:
         undecided = band_size // 2 if problem.k < len(pieces) else 0
         hard[largest(pieces, max(problem.k - undecided, 0))] = True
         band[largest(pieces, problem.k + undecided)] = True
-        columns = (coef != 0) | (problem.l1 == 0)
-        pull = np.where(columns, -1.0, np.abs(problem.design.T @ duals))
-        columns[largest(pull, _SPARE_COLUMNS + int(np.count_nonzero(coef)) // 4)] = True
-        return cls(problem, hard, band & ~hard, columns)
+        n_spare = _SPARE_COLUMNS + int(np.count_nonzero(coef)) // 4
+        return cls(problem, hard, band & ~hard, promising_columns(problem, coef, duals, n_spare))
 
     @property
     def quota(self) -> int:
@@ -71,14 +69,13 @@ class WorkingSet:
 
     def restrict(self, coef: Floats, unit: float) -> Restricted:
         """The problem on this working set, seen from `coef`."""
-        problem, columns = self.problem, self.columns
-        l1, l2 = problem.penalties_in(unit)
+        part, coef = self.problem.on(self.columns, unit), coef[self.columns] / unit
         return Restricted(
-            design=problem.design if columns.all() else problem.design[:, columns],
-            residuals=problem.residuals(coef) / unit,
-            coef=coef[columns] / unit,
-            l1=l1[columns],
-            l2=l2[columns],
+            design=part.design,
+            residuals=part.residuals(coef),
+            coef=coef,
+            l1=part.l1,
+            l2=part.l2,
             hard=np.flatnonzero(self.hard),
             band=np.flatnonzero(self.band),
             quota=self.quota,
@@ -114,3 +111,11 @@ class WorkingSet:
         wanted = np.flatnonzero(~self.columns & (excess > 0))
         self.columns[wanted[largest(excess[wanted], int(np.count_nonzero(self.columns)))]] = True
         return len(wanted) > 0
+
+
+def promising_columns(problem: Problem, coef: Floats, duals: Floats, n_spare: int) -> Mask:
+    """The columns in use or free of an l1 penalty, and the `n_spare` others that pull hardest."""
+    columns: Mask = (coef != 0) | (problem.l1 == 0)
+    pull = np.where(columns, -1.0, np.abs(problem.design.T @ duals))
+    columns[largest(pull, n_spare)] = True
+    return columns
