@@ -42,7 +42,7 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     if solver == "auto":
         cheap = exact.unsupported(problem) is None and exact.estimate_work(problem) <= _CHEAP_PROOF
         solver = "exact" if cheap else "local_search"
-        if exact.is_restricted(problem):  # the subsets of levels that it leaves out may be the best
+        if exact.restriction(problem):  # the subsets of levels that it leaves out may be the best
             solver = "local_search"
     if solver == "local_search":
         return Solution(local_search.solve(problem, None, settings), solver)

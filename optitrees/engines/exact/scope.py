@@ -1,0 +1,72 @@
+"""What the exact search can do, what it can prove, and how long it will take."""
+
+import math
+
+from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, count_axes, levels_present
+from optitrees.engines.scan.rows import MAX_CLASSES, MAX_ROWS
+from optitrees.problem.problem import Problem
+
+_MOST_GIGABYTES = 8
+
+
+def unsupported(problem: Problem) -> str | None:
+    data = problem.dataset
+    if problem.hyperplanes:
+        return "split='hyperplane'"
+    if problem.criterion != "misclassification":
+        return f"criterion={problem.criterion!r}"
+    if problem.min_recall is not None:
+        return "min_recall"
+    if (problem.max_features_used or math.inf) < min(data.n_features, problem.split_limit):
+        return "max_features_used"
+    if data.n_rows > MAX_ROWS or data.n_classes > MAX_CLASSES:
+        return f"more than {MAX_ROWS:,} rows or {MAX_CLASSES:,} classes"
+    if (gigabytes := _bytes_needed(problem) / 1e9) > _MOST_GIGABYTES:
+        return f"this table at this depth, which needs {gigabytes:.0f} GB of memory in each thread"
+    return None
+
+
+def restriction(problem: Problem) -> str | None:
+    """Why a finished search is no proof; None if it is one."""
+    data = problem.dataset
+    # With two classes, the best single split is a cut of the levels in order of class share.
+    one_easy_split = (
+        problem.depth_limit == 1 and data.n_classes <= 2 and problem.min_samples_leaf == 1
+    )
+    if problem.depth_limit == 0 or one_easy_split:
+        return None
+    crowded = [
+        column.name
+        for feature, column in enumerate(data.schema.columns)
+        if len(column.levels) >= MAX_ENUMERATED_LEVELS
+        and len(levels_present(data, feature)) > MAX_ENUMERATED_LEVELS
+    ]
+    if not crowded:
+        return None
+    return (
+        f"every subset of levels is searched only up to {MAX_ENUMERATED_LEVELS} levels, missing "
+        f"included, and {', '.join(map(repr, crowded))} has more. The proof covers only splits of "
+        "those levels in order of class share. Group rare levels for a full proof."
+    )
+
+
+def estimate_work(problem: Problem) -> float:
+    """Roughly the nanoseconds that a proof takes on noisy data, from its shape alone."""
+    data, depth = problem.dataset, problem.depth_limit
+    sweep = data.n_rows * (data.n_features + data.has_missing.sum())
+    # The bounds leave about the square root of the rows as cuts of each axis.
+    most_cuts = math.sqrt(data.n_rows)
+    cuts = sum(
+        count_axes(data, feature) * min(n_values - 1 + data.has_missing[feature], most_cuts)
+        for feature, n_values in enumerate(data.n_values.tolist())
+    )
+    return float(sweep * max(1.0, cuts ** (depth - 1) / 16))
+
+
+def _bytes_needed(problem: Problem) -> float:
+    data = problem.dataset
+    n_axes = sum(count_axes(data, feature) for feature in range(data.n_features))
+    rows = 24 * n_axes * max(1, problem.depth_limit - 1) + 32 * data.n_features
+    pairs = 128 * data.n_classes**2 * data.is_categorical.any()
+    heritage = 16 * n_axes**2 * max(0, problem.depth_limit - 2)
+    return float(rows * data.n_rows + pairs + heritage)
