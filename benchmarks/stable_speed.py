@@ -42,7 +42,7 @@ def make_data(n_rows, n_columns):
 
 
 def time_fit(n_rows, n_columns, parameters):
-    StableRegressor(**parameters).fit(*make_data(50, 5))  # loads the solver
+    StableRegressor(**parameters).fit(*make_data(700, 5))  # loads the solver
     X, y = make_data(n_rows, n_columns)
     start = time.perf_counter()
     model = StableRegressor(**parameters).fit(X, y)
@@ -82,15 +82,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(FITS), help=", ".join(FITS))
     parser.add_argument("--shrink", type=int, default=1, help="divide the large sizes by this")
-    parser.add_argument("--primal-time-limit", type=float, default=40)
+    parser.add_argument("--primal-time-limit", type=float, default=90)
     args = parser.parse_args()
     for group in args.groups:
         for *shape, parameters in FITS[group]:
             shape = [size // args.shrink if size >= 1000 else size for size in shape]
             with ProcessPoolExecutor(max_workers=1) as pool:
                 seconds = pool.submit(time_fit, *shape, parameters).result()
-            for method in ("simplex", "ipm") if group == "primal" else ():
-                time_primal(*shape, method, args.primal_time_limit, seconds)
+            if group == "primal":
+                time_primal(*shape, "ipm", args.primal_time_limit, seconds)
+                # Simplex is the slower method here, and runs only long enough to show the margin.
+                time_primal(*shape, "simplex", min(args.primal_time_limit, 100 * seconds), seconds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The tables of Bertsimas and Paskov, "Stable Regression", on its ten real data sets.
 
-    python benchmarks/stable_tables.py --data DIR [--repeats 100] [--lasso-repeats 25]
+    python benchmarks/stable_tables.py --data DIR [--repeats 200] [--lasso-repeats 35]
 
 Each repeat sets a random tenth of the rows aside for testing, and every method gets the same rest.
 """
@@ -66,8 +66,8 @@ def fit_all(X, y, lasso):
     yield "least squares", np.append(control.coef_, control.intercept_), 0.0
 
 
-def study(path, repeats, lasso):
-    """The paper's measures for each method on one data set."""
+def run_trials(path, repeats, lasso):
+    """One line for each repeat and method on one data set."""
     table = pd.read_csv(path)
     y = table.pop("target").to_numpy(float)
     X = pd.get_dummies(table, drop_first=True).to_numpy(float)
@@ -78,8 +78,13 @@ def study(path, repeats, lasso):
         test, rest = np.split(np.random.default_rng(seed).permutation(len(y)), [round(len(y) / 10)])
         for method, coef, alpha in fit_all(X[rest], y[rest], lasso):
             error = np.mean((y[test] - X[test] @ coef[:-1] - coef[-1]) ** 2)
-            records.append((method, error, coef[:-1] / y.std(), np.log10(alpha or np.nan)))
-    methods = pd.DataFrame(records, columns=["method", "error", "coef", "alpha"]).groupby("method")
+            records.append((seed, method, error, coef[:-1] / y.std(), np.log10(alpha or np.nan)))
+    return pd.DataFrame(records, columns=["seed", "method", "error", "coef", "alpha"])
+
+
+def measure(trials, lasso):
+    """The paper's measures for each method."""
+    methods = trials.groupby("method")
     measures = {
         "test error": methods["error"].mean(),
         "spread of test error": methods["error"].std(),
@@ -127,30 +132,53 @@ def print_gains(results):
     contests |= {f"{n}-fold": (f"{n}-fold", f"stable {100 - 100 // n}") for n in FOLDS}
     contests |= {"least squares": ("least squares", "stable 50")}
     print_header("Measure", "Penalty", *contests)
-    for (penalty, measure), table in results.groupby(level=[0, 1], sort=False):
+    for (penalty, title), table in results.groupby(level=[0, 1], sort=False):
         paper = PAPER.loc[table.index]
         cells = (f"{gain(table, *pair)} ({gain(paper, *pair)})" for pair in contests.values())
-        print_row(measure, penalty, *(c.replace(" (-)", "") for c in cells))
+        print_row(title, penalty, *(c.replace(" (-)", "") for c in cells))
+
+
+def print_control(trials):
+    """Test error above that of least squares, in percent, with two paired standard errors."""
+    contests = [(penalty, p) for penalty in ("none", "lasso") for p in (50, 70, 90)]
+    print_header("Set", *(f"{p}/{100 - p}, {penalty}" for penalty, p in contests))
+    for name in PAPER.index.unique("set"):
+        cells = []
+        for penalty, percent in contests:
+            errors = trials[penalty, name].pivot(index="seed", columns="method", values="error")
+            control = errors["least squares"]
+            excess = 100 * (errors[f"stable {percent}"] - control) / control.mean()
+            cells.append(f"{excess.mean():+.1f} ± {2 * excess.sem():.1f}")
+        print_row(name, *cells)
+
+
+def report(trials):
+    rows = {
+        (penalty, title, name): values
+        for (penalty, name), table in trials.items()
+        for title, values in measure(table, penalty == "lasso").items()
+    }
+    results = pd.DataFrame(rows).T
+    print_gains(results)
+    print()
+    print_control(trials)
+    for (penalty, title), table in results.groupby(level=[0, 1], sort=False):
+        print(f"\n### {title.capitalize()}, {penalty.replace('none', 'no penalty')}\n")
+        print_table(table.droplevel([0, 1]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--repeats", type=int, default=100)
-    parser.add_argument("--lasso-repeats", type=int, default=25)
+    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--lasso-repeats", type=int, default=35)
     args = parser.parse_args()
-    rows = {}
+    trials = {}
     for penalty, repeats in (("none", args.repeats), ("lasso", args.lasso_repeats)):
         for name in PAPER.index.unique("set"):
-            measures = study(
-                args.data / "regression" / f"{name}.csv.gz", repeats, penalty != "none"
-            )
-            rows |= {(penalty, measure, name): values for measure, values in measures.items()}
-    results = pd.DataFrame(rows).T
-    print_gains(results)
-    for (penalty, measure), table in results.groupby(level=[0, 1], sort=False):
-        print(f"\n### {measure.capitalize()}, {penalty.replace('none', 'no penalty')}\n")
-        print_table(table.droplevel([0, 1]))
+            path = args.data / "regression" / f"{name}.csv.gz"
+            trials[penalty, name] = run_trials(path, repeats, penalty == "lasso")
+    report(trials)
 
 
 if __name__ == "__main__":

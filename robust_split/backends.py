@@ -3,10 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from robust_split.arrays import Floats, Mask, Matrix
 from robust_split.status import Deadline, SolverError
@@ -14,6 +17,25 @@ from robust_split.status import Deadline, SolverError
 T = TypeVar("T")
 
 ADVICE = "Look for extreme values, nearly collinear columns, or a penalty that is almost zero."
+
+_SIDE_WORTH_THREADS = 500
+
+
+def blas_threads_for(X: Matrix) -> AbstractContextManager[Any]:
+    """Keep BLAS to one thread, unless X is large both ways.
+
+    NumPy and SciPy each bring a pool of threads. Between short calls these spin and hold each other
+    up, which makes a fit to 20,000 x 20 four times slower.
+    """
+    if min(X.shape) >= _SIDE_WORTH_THREADS:
+        return nullcontext()
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def highs_model(

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robust_split.arrays import Floats, Matrix
+from robust_split.backends import blas_threads_for
 from robust_split.checks import (
     check_finite_spread,
     check_n_nonzero,
@@ -145,7 +146,8 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         scaling = Scaling.of(X, self.fit_intercept)
         X = scaling.apply(X)
         objective = self._objective(len(y))
-        self.alpha_, solution = self._solve(X, y, objective, deadline)
+        with blas_threads_for(X):
+            self.alpha_, solution = self._solve(X, y, objective, deadline)
 
         self.coef_, self.intercept_ = scaling.to_user_units(solution.coef, solution.intercept)
         errors = np.abs(solution.residuals(X, y))
