@@ -33,7 +33,7 @@ class SparseClassifier(ClassifierMixin, SparseModel):
         within one standard error of the least.
     gamma : float or "auto", default="auto"
         A smaller value shrinks the coefficients more and makes the proof easier. "auto" takes the
-        smallest of eight values whose held-out loss is within one standard error of the least.
+        smallest of 1/n, 2/n, 4/n, ... up to 100 whose held-out loss is within 1% of the least.
     loss : {"logistic", "hinge", "squared_hinge"}, default="logistic"
         For a margin ``m``: ``log(1 + exp(-m))``, ``max(0, 1 - m)`` or ``max(0, 1 - m)**2 / 2``.
     fit_intercept : bool, default=True

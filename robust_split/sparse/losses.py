@@ -156,9 +156,11 @@ class Hinge(MarginLoss):
 
         n, m = A.shape
         slack = -sparse.eye_array(n)
+        # Separable classes have a tiny objective, which the solver's absolute tolerance would blur.
+        unit = float(np.clip(self.value(A @ theta) + ridge @ theta**2 / 2, 1e-6, 1.0))
         solution = run_clarabel(
-            curvature=np.r_[ridge, np.zeros(n)],
-            cost=np.r_[np.zeros(m), np.ones(n)],
+            curvature=np.r_[ridge, np.zeros(n)] / unit,
+            cost=np.r_[np.zeros(m), np.ones(n)] / unit,
             matrix=sparse.block_array([[-self.y[:, None] * A, slack], [None, slack]]),
             right_side=np.r_[-np.ones(n), np.zeros(n)],
             cones=[clarabel.NonnegativeConeT(2 * n)],
@@ -166,7 +168,7 @@ class Hinge(MarginLoss):
         )
         if solution is None:
             return super().polish(A, ridge, theta, deadline)
-        return solution[0][:m], self.y * np.clip(solution[1][:n], 0.0, 1.0)
+        return solution[0][:m], self.y * np.clip(unit * solution[1][:n], 0.0, 1.0)
 
     def _shortfall(self, u: Floats) -> Floats:
         return (1.0 - self.y * u) / self._ROUNDING

@@ -24,7 +24,7 @@ class SparseRegressor(RegressorMixin, SparseModel):
         rows is within one standard error of the least.
     gamma : float or "auto", default="auto"
         A smaller value shrinks the coefficients more and makes the proof easier. "auto" takes the
-        smallest of eight values whose held-out loss is within one standard error of the least.
+        smallest of 1/n, 2/n, 4/n, ... up to 100 whose held-out loss is within 1% of the least.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is never penalised. Without one, columns are scaled but
         not centred.

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from robust_split.arrays import largest
+from robust_split.arrays import Indices, largest
 from robust_split.sparse.columns import Block
 from robust_split.sparse.cuts import Node
 from robust_split.sparse.frontier import Frontier
 from robust_split.sparse.incumbent import Subproblem
 from robust_split.sparse.local_search import Moves, improve, perturb
 from robust_split.sparse.problem import Fit
-from robust_split.sparse.relaxation import relax
+from robust_split.sparse.relaxation import relax, water_level
 
 
 def branch_and_bound(sub: Subproblem, root: Node, start: Fit) -> None:
@@ -47,11 +47,19 @@ def _expand(sub: Subproblem, frontier: Frontier[Fit], bound: float, node: Node, 
     if node.is_leaf:
         frontier.push(bound, node, point)
         return
-    pull = np.where(node.free, np.abs(relaxed.cut.weights), -1.0)
-    pull[point.support] += np.abs(point.theta[1:]) * node.free[point.support] * 1e6
-    feature = largest(pull, 1)
+    feature = _branching_feature(node, point)
     for child in (node.exclude(feature), node.include(feature)):
         frontier.push(max(bound, relaxed.cut.bound(child)), child, point)
+
+
+def _branching_feature(node: Node, point: Fit) -> Indices:
+    """Return the free feature with the largest share under 1, so that both children move."""
+    sizes = np.zeros(len(node.free))
+    sizes[point.support] = np.abs(point.theta[1:])
+    sizes[~node.free] = -1.0
+    level = water_level(sizes[sizes > 0], node.slots)[0]
+    fractional = np.where(sizes < level, sizes, -1.0)
+    return largest(fractional if fractional.max() > 0 else sizes, 1)
 
 
 def _screen_last_slot(sub: Subproblem, node: Node, start: Fit) -> Node:
@@ -63,7 +71,7 @@ def _screen_last_slot(sub: Subproblem, node: Node, start: Fit) -> Node:
 
 
 class _Explorer:
-    """Looks for better supports between nodes, ever more rarely while it finds none."""
+    """Looks for better supports between nodes, more rarely as it fails and as a proof nears."""
 
     def __init__(self, sub: Subproblem) -> None:
         self.sub, self.current = sub, sub.best()
@@ -86,4 +94,5 @@ class _Explorer:
         if found.objective <= self.current.objective * (1 + 0.05 * self.rng.exponential()):
             self.current = found
         self.failures = 0 if sub.incumbent.best.objective < before else self.failures + 1
-        self.wait = 1 + self.failures // 20
+        nearness = sub.incumbent.lower_bound / sub.incumbent.best.objective
+        self.wait = 1 + int(self.failures * nearness**2 / 2)

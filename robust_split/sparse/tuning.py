@@ -13,6 +13,8 @@ from robust_split.sparse.losses import Loss
 from robust_split.sparse.problem import Problem
 from robust_split.status import Deadline
 
+# A stronger ridge makes the proof far easier, which is worth this share of the held-out loss.
+_PRICE = 0.01
 _N_FOLDS = 5
 # Further folds are skipped once this many rows have been held out.
 _ENOUGH_ROWS = 2000
@@ -27,8 +29,8 @@ class Choice:
 
 
 def gamma_grid(n_rows: int) -> Floats:
-    """Eight values, from one that halves a least-squares weight to one that barely shrinks it."""
-    return np.geomspace(1 / n_rows, 100, 8)
+    """Double from a value that halves a least-squares weight up to about 100."""
+    return 2.0 ** np.arange(math.log2(100 * n_rows)) / n_rows
 
 
 def sizes_up_to(largest: int) -> Iterator[int]:
@@ -82,10 +84,9 @@ def choices(
         by_gamma = np.hstack(
             [sum(path.step(size, gamma, gammas, deadline) for path in fold) for fold in paths]
         )
-        # Of equally good values the smallest is taken: a stronger ridge makes the proof easier.
-        place = simplest_good(list(by_gamma))
+        means = by_gamma.mean(axis=1)
+        best, place = int(means.argmin()), int(np.argmax(means <= means.min() * (1 + _PRICE)))
         found.append(Choice(size, float(gammas[place]), [path.fit.support for path in paths[0]]))
-        best = int(by_gamma.mean(axis=1).argmin())
         gamma = float(gammas[best])
         errors.append(by_gamma[best].copy())
         chosen = simplest_good(errors)

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import tracemalloc
 
@@ -131,7 +132,10 @@ def test_time_limit_leaves_a_model_and_a_true_gap(loss, limit):
     assert model.gap_ == model.objective_ - model.lower_bound_
 
 
-def test_ctrl_c_keeps_the_best_model_and_goes_on_up(monkeypatch):
+def test_ctrl_c_keeps_the_best_model_and_goes_on_up(monkeypatch, request):
+    # A background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     X, y, _ = planted(50, 400, 8, noise=1)
 
     def prove(*arguments):
