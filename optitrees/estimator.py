@@ -1,17 +1,23 @@
 """What every fitted tree can do: predict, explain itself, and be exported."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from optitrees.export import importance, rules, sql, text
+from optitrees.export.conditions import Model
+from optitrees.export.files import FilePath, write_whole
 from optitrees.model.arrays import Floats, Ints, Matrix
 from optitrees.model.schema import Schema
 from optitrees.model.table import as_table, column_names
 from optitrees.model.tree import Tree
+
+_SET_WITH_MODEL = {"schema_", "classes_", "tree_", "n_features_in_", "feature_names_in_"}
 
 
 class TreeEstimator(ClassifierMixin, BaseEstimator):
@@ -20,6 +26,9 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
     tree_: Tree
     schema_: Schema
     classes_: NDArray[Any]
+
+    #: Private attributes that `save` keeps, besides all the fitted ones (`name_`).
+    _also_saved: ClassVar[tuple[str, ...]] = ()
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of the leaf that each row reaches."""
@@ -56,6 +65,137 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         """The number of leaves."""
         check_is_fitted(self, "tree_")
         return self.tree_.n_splits + 1
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the fall in weighted Gini impurity.
+
+        The columns of a hyperplane share its fall equally.
+        """
+        return importance.feature_importances(self._model().tree, self.n_features_in_)
+
+    def explain(self, X: Any) -> list[list[str]]:
+        """For each row, the conditions that bring it to its leaf.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> model.explain(pd.DataFrame({"age": [81, None]}))
+        [['age > 50'], ['age is missing']]
+        """
+        return rules.explain(self._model(), self._encode(X))
+
+    def rules(self, *, pos_label: Any = None, confidence: float = 0.95) -> pd.DataFrame:
+        """A table of the leaves. Counts and risks are of training rows, whatever their weights.
+
+        Parameters
+        ----------
+        pos_label : label, optional
+            The class whose risk is given. By default it is a triage rule's positive class, else
+            the second of two classes, else the class that each leaf predicts.
+        confidence : float, default=0.95
+            The level of the exact (Clopper-Pearson) interval around each risk. The tree was chosen
+            to fit these rows, so expect risks on new rows to be less extreme.
+
+        Returns
+        -------
+        DataFrame
+            ``leaf`` (as `apply` gives it), ``rule``, ``prediction``, ``n_rows``, a ``count_`` for
+            each class, ``risk_of``, ``risk``, ``risk_low``, ``risk_high``, and ``also_if_missing``:
+            what else in the rule may be missing, although in training it never was.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> model.rules(pos_label="admit")[["rule", "n_rows", "risk", "risk_high"]].round(2)
+                rule  n_rows  risk  risk_high
+        0  age <= 50       2   0.0       0.84
+        1   age > 50       1   1.0       1.00
+        """
+        model, labels = self._model(), self.classes_.tolist()
+        if pos_label is not None and pos_label not in labels:
+            raise ValueError(f"pos_label is {pos_label!r}, but the classes are {labels}.")
+        positive = self._positive_class() if pos_label is None else labels.index(pos_label)
+        return rules.rules(model, positive, confidence)
+
+    def to_text(self) -> str:
+        """The tree as indented text, with the training rows of each class in each leaf.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> print(model.to_text())
+        all rows  [3 rows | admit: 1 (33.3%) | home: 2 (66.7%)]
+        |-- age <= 50 *  ->  home  [2 rows | admit: 0 (0%) | home: 2 (100%)]
+        `-- age > 50  ->  admit  [1 row | admit: 1 (100%) | home: 0 (0%)]
+        <BLANKLINE>
+        * Missing values go this way; training had none at this split.
+        """
+        return text.to_text(self._model())
+
+    def to_graphviz(self) -> str:
+        """The tree in Graphviz's DOT language.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> model.to_graphviz().startswith("digraph")
+        True
+        """
+        from optitrees.export import dot
+
+        return dot.to_graphviz(self._model())
+
+    def to_sql(self) -> str:
+        """One CASE expression in standard SQL that gives what `predict` gives. NULL is missing.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> print(model.to_sql())
+        CASE
+          WHEN ("age" <= 50.0 OR "age" IS NULL) THEN 'home'
+          ELSE 'admit'
+        END
+        """
+        return sql.to_sql(self._model())
+
+    def save(self, path: FilePath) -> None:
+        """Write the estimator as JSON, whole or not at all. `optitrees.load` shows an example."""
+        from optitrees.export.model_file import Saved, to_json
+
+        model = self._model()
+        # A user's subclass is saved as the class of ours that it extends, which `load` knows.
+        ours: Any = next(c for c in type(self).__mro__ if c.__module__.startswith("optitrees."))
+        parameters = {name: getattr(self, name) for name in ours._get_param_names()}
+        attributes = {name: value for name, value in vars(self).items() if self._is_saved(name)}
+        write_whole(path, to_json(Saved(ours.__name__, parameters, model, attributes)))
+
+    def _note(self) -> str:
+        """For a subclass: lines to print under the tree, in text, pictures and pages."""
+        return ""
+
+    def _positive_class(self) -> int | None:
+        """For a subclass: the index of the class whose risk `rules` gives by default."""
+        return 1 if len(self.classes_) == 2 else None
+
+    def _is_saved(self, name: str) -> bool:
+        fitted = name.endswith("_") and not name.startswith("_") and name not in _SET_WITH_MODEL
+        return fitted or name in self._also_saved
+
+    def _model(self) -> Model:
+        check_is_fitted(self, "tree_")
+        return Model(self.schema_, self.classes_, self.tree_, self._note())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,0 +1,115 @@
+"""A tree to and from its list of nodes. A tree that is read is checked, as kernels trust it."""
+
+from typing import Any
+
+import numpy as np
+
+from optitrees.export.model_file import records
+from optitrees.model.schema import Schema
+from optitrees.model.splits import MissingSplit, PlaneSplit, Split, SubsetSplit, ThresholdSplit
+from optitrees.model.tree import NodeStatistics, Tree
+
+#: Lists of questions are deeper than the `MAX_DEPTH` of trees, but exports recurse.
+_DEEPEST = 256
+
+
+def write_nodes(tree: Tree) -> list[dict[str, Any]]:
+    nodes = []
+    for node, split in enumerate(tree.splits):
+        record: dict[str, Any] = {}
+        if split:
+            record["split"] = _write_split(split)
+            record["left"], record["right"] = int(tree.left[node]), int(tree.right[node])
+            record["n_missing"] = int(tree.n_missing[node])
+        record["label"] = int(tree.labels[node])
+        record["counts"] = tree.counts[node].tolist()
+        record["weights"] = tree.weights[node].tolist()
+        nodes.append(record)
+    return nodes
+
+
+def read_nodes(nodes: list[records.NodeRecord], schema: Schema, n_classes: int) -> Tree:
+    _check_preorder(nodes)
+    splits = tuple(node.split and _read_split(node.split) for node in nodes)
+    for index, (node, split) in enumerate(zip(nodes, splits, strict=True)):
+        if fault := _node_fault(node, n_classes) or (split and _split_fault(split, schema)):
+            raise ValueError(f"node {index} {fault}")
+    statistics = NodeStatistics(
+        np.array([node.counts for node in nodes], np.int64),
+        np.array([node.weights for node in nodes], np.float64),
+        np.array([node.n_missing for node in nodes], np.int64),
+    )
+    fields = [(node.left or -1, node.right or -1, node.label) for node in nodes]
+    left, right, labels = np.array(fields, np.intp).T
+    return Tree(splits, left, right, labels, statistics)
+
+
+def _write_split(split: Split) -> dict[str, Any]:
+    if isinstance(split, MissingSplit):
+        return {"kind": "missing", "feature": int(split.feature)}
+    record: dict[str, Any]
+    if isinstance(split, PlaneSplit):
+        record = {"kind": "hyperplane", "features": list(map(int, split.features))}
+        record["coefficients"] = list(map(float, split.coefficients))
+    else:
+        kind = "subset" if isinstance(split, SubsetSplit) else "threshold"
+        record = {"kind": kind, "feature": int(split.feature)}
+    if isinstance(split, SubsetSplit):
+        record["levels"] = sorted(map(int, split.levels))
+    else:
+        record["threshold"] = float(split.threshold)
+    return record | {"missing_left": bool(split.missing_left)}
+
+
+def _read_split(record: records.SplitRecord) -> Split:
+    if isinstance(record, records.ThresholdRecord):
+        return ThresholdSplit(record.feature, record.threshold, record.missing_left)
+    if isinstance(record, records.SubsetRecord):
+        return SubsetSplit(record.feature, frozenset(record.levels), record.missing_left)
+    if isinstance(record, records.MissingRecord):
+        return MissingSplit(record.feature)
+    features, coefficients = tuple(record.features), tuple(record.coefficients)
+    return PlaneSplit(features, coefficients, record.threshold, record.missing_left)
+
+
+def _check_preorder(nodes: list[records.NodeRecord]) -> None:
+    """Walk the tree, which must visit the nodes in their order: so no cycle and no stray node."""
+    waiting: list[tuple[int | None, int]] = [(0, 0)]
+    for index, node in enumerate(nodes):
+        expected, depth = waiting.pop() if waiting else (None, 0)
+        if expected != index:
+            raise ValueError(f"the nodes are not a tree in preorder, at node {index}")
+        if depth > _DEEPEST:
+            raise ValueError(f"the tree is more than {_DEEPEST} splits deep")
+        if node.split:
+            waiting += [(node.right, depth + 1), (node.left, depth + 1)]
+        elif (node.left, node.right) != (None, None):
+            raise ValueError(f"node {index} has children but no split")
+    if waiting:
+        raise ValueError("a split lacks one of its child nodes")
+
+
+def _node_fault(node: records.NodeRecord, n_classes: int) -> str | None:
+    if node.label >= n_classes:
+        return f"predicts class {node.label}, but there are {n_classes} classes"
+    if not len(node.counts) == len(node.weights) == n_classes:
+        return f"needs counts and weights for {n_classes} classes"
+    if not (any(node.counts) and any(node.weights)):
+        return "has no training rows"
+    return None
+
+
+def _split_fault(split: Split, schema: Schema) -> str | None:
+    if max(split.features) >= len(schema.columns):
+        return f"asks about column {max(split.features)}, but there are {len(schema.columns)}"
+    if isinstance(split, PlaneSplit) and len(split.coefficients) != len(split.features):
+        return "needs one coefficient for each feature"
+    kinds = ["categorical" if isinstance(split, SubsetSplit) else "numeric"]
+    if isinstance(split, MissingSplit):
+        kinds.append("categorical")
+    for column in (schema.columns[feature] for feature in split.features):
+        if column.kind not in kinds:
+            return f"has a split that does not suit the {column.kind} column {column.name!r}"
+        if isinstance(split, SubsetSplit) and max(split.levels, default=0) >= len(column.levels):
+            return f"names a level that column {column.name!r} does not have"
+    return None

@@ -1,0 +1,71 @@
+"""The leaves as a table, and the conditions that each row meets."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from optitrees.export import wording
+from optitrees.export.conditions import Condition, Model, Subset
+from optitrees.model.arrays import Floats, Ints, Matrix
+
+
+def rules(model: Model, positive: int | None, confidence: float) -> pd.DataFrame:
+    """One leaf a row. The risk is of the class `positive`, or else of the leaf's own label."""
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
+    leaves = model.tree.leaves
+    paths = [model.nodes[leaf].path for leaf in leaves]
+    counts, labels = model.tree.counts[leaves], model.tree.labels[leaves]
+    n_rows = counts.sum(axis=1)
+    risk_of = labels if positive is None else np.full(len(leaves), positive)
+    cases = counts[np.arange(len(leaves)), risk_of]
+    low, high = _clopper_pearson(cases, n_rows, confidence)
+    return pd.DataFrame(
+        {
+            "leaf": leaves,
+            "rule": [wording.rule(path) for path in paths],
+            "prediction": model.classes[labels],
+            "n_rows": n_rows,
+            **{f"count_{label}": counts[:, k] for k, label in enumerate(model.labels)},
+            "risk_of": model.classes[risk_of],
+            "risk": cases / n_rows,
+            "risk_low": low,
+            "risk_high": high,
+            "also_if_missing": [
+                ", ".join(map(wording.subject, filter(wording.is_marked, path))) for path in paths
+            ],
+        }
+    )
+
+
+def explain(model: Model, matrix: Matrix) -> list[list[str]]:
+    """For each encoded row, the statements about it that bring it to its leaf."""
+    used = sorted(model.tree.features_used)
+    leaves, absent = model.tree.apply(matrix).tolist(), np.isnan(matrix[:, used])
+    known: dict[tuple[int, bytes], list[str]] = {}
+    explanations = []
+    for leaf, gaps in zip(leaves, absent, strict=True):
+        key = (leaf, gaps.tobytes())
+        if key not in known:
+            missing = {feature for feature, gap in zip(used, gaps, strict=True) if gap}
+            said = (text for part in model.nodes[leaf].path for text in _facts(part, missing))
+            known[key] = list(dict.fromkeys(said))
+        explanations.append(known[key].copy())
+    return explanations
+
+
+def _facts(condition: Condition, missing: set[int]) -> list[str]:
+    state = "is missing or new" if isinstance(condition, Subset) else "is missing"
+    gaps = [
+        f"{wording.one_line(column.name)} {state}"
+        for feature, column in zip(condition.features, condition.columns, strict=True)
+        if feature in missing
+    ]
+    return gaps or [wording.values(condition)]
+
+
+def _clopper_pearson(cases: Ints, n_rows: Ints, confidence: float) -> tuple[Floats, Floats]:
+    tail = (1 - confidence) / 2
+    low = stats.beta.ppf(tail, cases, n_rows - cases + 1)
+    high = stats.beta.isf(tail, cases + 1, n_rows - cases)
+    return np.where(cases == 0, 0.0, low), np.where(cases == n_rows, 1.0, high)
