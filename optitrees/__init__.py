@@ -1,6 +1,7 @@
 """Optimal decision trees."""
 
 from optitrees.classifier import OptimalTreeClassifier
+from optitrees.loading import load
 from optitrees.problem.problem import InfeasibleError
 
-__all__ = ["InfeasibleError", "OptimalTreeClassifier"]
+__all__ = ["InfeasibleError", "OptimalTreeClassifier", "load"]

@@ -38,8 +38,7 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """The weighted class shares of the leaf that each row reaches, in `classes_` order."""
         leaves = self.apply(X)
-        weights = self.tree_.weights
-        return np.take(weights / weights.sum(axis=1, keepdims=True), leaves, axis=0)
+        return np.take(self._class_shares(), leaves, axis=0)
 
     def apply(self, X: Any) -> Ints:
         """The node number of the leaf that each row reaches."""
@@ -103,8 +102,9 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         -------
         DataFrame
             ``leaf`` (as `apply` gives it), ``rule``, ``prediction``, ``n_rows``, a ``count_`` for
-            each class, ``risk_of``, ``risk``, ``risk_low``, ``risk_high``, and ``also_if_missing``:
-            what else in the rule may be missing, although in training it never was.
+            each class, ``risk_of``, ``risk``, ``risk_low``, ``risk_high``, ``probability`` (as
+            `predict_proba` gives it, so weighted), and ``also_if_missing``: what else in the rule
+            may be missing, although in training it never was.
 
         Examples
         --------
@@ -120,7 +120,7 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         if pos_label is not None and pos_label not in labels:
             raise ValueError(f"pos_label is {pos_label!r}, but the classes are {labels}.")
         positive = self._positive_class() if pos_label is None else labels.index(pos_label)
-        return rules.rules(model, positive, confidence)
+        return rules.rules(model, self._class_shares(), positive, confidence)
 
     def to_text(self) -> str:
         """The tree as indented text, with the training rows of each class in each leaf.
@@ -188,6 +188,12 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
     def _positive_class(self) -> int | None:
         """For a subclass: the index of the class whose risk `rules` gives by default."""
         return 1 if len(self.classes_) == 2 else None
+
+    def _class_shares(self) -> Floats:
+        """For a subclass: what `predict_proba` gives at each node."""
+        weights = self.tree_.weights
+        shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+        return shares
 
     def _is_saved(self, name: str) -> bool:
         fitted = name.endswith("_") and not name.startswith("_") and name not in _SET_WITH_MODEL

@@ -59,5 +59,5 @@ def load(path: FilePath) -> TreeEstimator:
         raise ValueError(f"The file {path} {error}") from None
     estimator.set_params(**saved.parameters)
     estimator._set_model(saved.model.schema, saved.model.classes, saved.model.tree)
-    vars(estimator).update(saved.attributes)
+    estimator.__dict__.update(saved.attributes)
     return estimator

@@ -129,8 +129,8 @@ def _sides(schema: Schema, split: Split, missing_seen: bool) -> tuple[Condition,
         "columns": columns,
         "missing_seen": missing_seen,
     }
-    left = shared | {"missing": bool(split.missing_left)}
-    right = shared | {"missing": not split.missing_left}
+    left: dict[str, Any] = shared | {"missing": bool(split.missing_left)}
+    right: dict[str, Any] = shared | {"missing": not split.missing_left}
     if isinstance(split, SubsetSplit) or columns[0].kind == "categorical":
         every = frozenset(range(len(columns[0].levels)))
         codes = split.levels if isinstance(split, SubsetSplit) else every

@@ -9,7 +9,7 @@ from optitrees.export.conditions import Condition, Model, Subset
 from optitrees.model.arrays import Floats, Ints, Matrix
 
 
-def rules(model: Model, positive: int | None, confidence: float) -> pd.DataFrame:
+def rules(model: Model, shares: Floats, positive: int | None, confidence: float) -> pd.DataFrame:
     """One leaf a row. The risk is of the class `positive`, or else of the leaf's own label."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
@@ -31,6 +31,7 @@ def rules(model: Model, positive: int | None, confidence: float) -> pd.DataFrame
             "risk": cases / n_rows,
             "risk_low": low,
             "risk_high": high,
+            "probability": shares[leaves, risk_of],
             "also_if_missing": [
                 ", ".join(map(wording.subject, filter(wording.is_marked, path))) for path in paths
             ],

@@ -30,7 +30,7 @@ def write_nodes(tree: Tree) -> list[dict[str, Any]]:
 
 def read_nodes(nodes: list[records.NodeRecord], schema: Schema, n_classes: int) -> Tree:
     _check_preorder(nodes)
-    splits = tuple(node.split and _read_split(node.split) for node in nodes)
+    splits = tuple(_read_split(node.split) if node.split else None for node in nodes)
     for index, (node, split) in enumerate(zip(nodes, splits, strict=True)):
         if fault := _node_fault(node, n_classes) or (split and _split_fault(split, schema)):
             raise ValueError(f"node {index} {fault}")
