@@ -1,0 +1,100 @@
+"""The engine for CP-SAT, of OR-Tools."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from ortools.sat.python import cp_model
+
+from optitrees.engines.mio.model import Model, unsupported
+from optitrees.engines.mio.program import FALSE, TRUE, Clauses, Program, Rows
+from optitrees.engines.mio.search import Outcome, run_interruptibly, search
+from optitrees.model.tree import Tree
+from optitrees.problem.engine import Result, Settings, Stop
+from optitrees.problem.problem import Problem
+
+__all__ = ["solve", "unsupported"]
+
+_UNBOUNDED = 2.0**62
+
+
+def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
+    return search(problem, incumbent, settings, _run, whole=True)
+
+
+def _run(model: Model, settings: Settings) -> Outcome:
+    translated, solver = _translate(model.program), cp_model.CpSolver()
+    _configure(solver, model, settings)
+    interrupted = run_interruptibly(lambda: solver.solve(translated), solver.stop_search)
+    response = solver.response_proto
+    if response.status == cp_model.MODEL_INVALID:
+        raise RuntimeError(f"CP-SAT refused the model: {response.solution_info}")
+    finished = response.status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
+    stop: Stop | None = "interrupted" if interrupted else None if finished else "time_limit"
+    if response.status == cp_model.INFEASIBLE:
+        return Outcome(None, math.inf, stop)
+    solution = np.array(list(response.solution), np.float64)
+    return Outcome(solution if len(solution) else None, response.best_objective_bound, stop)
+
+
+def _configure(solver: cp_model.CpSolver, model: Model, settings: Settings) -> None:
+    options = solver.parameters
+    options.max_time_in_seconds = settings.seconds_left
+    options.absolute_gap_limit = options.relative_gap_limit = 0
+    options.catch_sigint_signal = False  # its handler outlives the solve, and then kills Python
+    # In 9.15 this part of presolve adds coefficients in 32 bits, and then "proves" wrong answers.
+    options.presolve_inclusion_work_limit = 0
+    options.random_seed = settings.seed % 2**31
+    options.log_search_progress, options.log_to_stdout = settings.verbose, False
+    if settings.verbose:
+        solver.log_callback = lambda line: print(line, file=sys.stderr)
+    options.num_workers = effective_n_jobs(settings.n_jobs)
+    if options.num_workers == 1:
+        options.optimize_with_core, options.linearization_level = True, 0
+    else:
+        options.subsolvers.extend(["core", "no_lp"])
+        options.num_full_subsolvers = 2
+
+
+def _translate(program: Program) -> cp_model.CpModel:
+    """Fill the protocol buffer directly, since its literals are the program's own."""
+    model = cp_model.CpModel()
+    proto = model.proto
+    for group in program.variables:
+        domain = [int(group.lower), int(group.upper)]
+        for _ in group.start:
+            proto.variables.add().domain.extend(domain)
+    for block in program.constraints:
+        program.check_time()
+        if isinstance(block, Clauses):
+            _add_clauses(proto, block)
+        else:
+            _add_rows(proto, block)
+    costs = program.costs.astype(np.int64)
+    proto.objective.vars.extend(np.flatnonzero(costs).tolist() or [TRUE])
+    proto.objective.coeffs.extend(costs[costs != 0].tolist() or [0])
+    proto.solution_hint.vars.extend(range(program.n_variables))
+    proto.solution_hint.values.extend(program.start.astype(np.int64).tolist())
+    return model
+
+
+def _add_clauses(proto: Any, block: Clauses) -> None:
+    for literals in block.literals.tolist():
+        constraint = proto.constraints.add()
+        clause = constraint.bool_or if block.kind == "any_of" else constraint.exactly_one
+        clause.literals.extend([literal for literal in literals if literal != FALSE])
+
+
+def _add_rows(proto: Any, block: Rows) -> None:
+    starts, columns = block.matrix.indptr.tolist(), block.matrix.indices.tolist()
+    factors = block.matrix.data.astype(np.int64).tolist()
+    domains = np.column_stack([block.lower, block.upper]).clip(-_UNBOUNDED, _UNBOUNDED)
+    for row, domain in enumerate(domains.astype(np.int64).tolist()):
+        constraint, entries = proto.constraints.add(), slice(starts[row], starts[row + 1])
+        constraint.linear.vars.extend(columns[entries])
+        constraint.linear.coeffs.extend(factors[entries])
+        constraint.linear.domain.extend(domain)
+        conditions = block.only_if[row]
+        constraint.enforcement_literal.extend(conditions[conditions != TRUE].tolist())

@@ -1,0 +1,102 @@
+"""The engine for HiGHS.
+
+Pyomo makes and compiles the model, but highspy runs it: Pyomo's own call swallows Ctrl-C, loses the
+best solution with it, and ignores an option that HiGHS rejects.
+"""
+
+import math
+import sys
+from typing import Any
+
+import highspy
+import numpy as np
+from joblib import effective_n_jobs
+from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
+
+from optitrees.engines.mio.model import Model, unsupported
+from optitrees.engines.mio.program import Program
+from optitrees.engines.mio.pyomo_model import to_pyomo
+from optitrees.engines.mio.search import Outcome, run_interruptibly, search
+from optitrees.model.arrays import Ints
+from optitrees.model.tree import Tree
+from optitrees.problem.engine import Result, Settings, Stop
+from optitrees.problem.problem import Problem
+
+__all__ = ["solve", "unsupported"]
+
+#: HiGHS computes in floating point, so its bound on the objective is lowered by this much.
+_SAFETY = 1e-8
+_Status = highspy.HighsModelStatus
+
+
+def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
+    return search(problem, incumbent, settings, _run, whole=False)
+
+
+def _run(model: Model, settings: Settings) -> Outcome:
+    program, highs = model.program, highspy.Highs()
+    highs.setOptionValue("log_to_console", False)
+    if settings.verbose:
+        highs.cbLogging += lambda event: print(event.message, end="", file=sys.stderr)
+    columns = _pass_model(highs, program)
+    for name, value in _options(model, settings).items():
+        _check(highs.setOptionValue(name, value), f"the option {name}")
+    highs.setSolution(len(columns), np.arange(len(columns), dtype=np.int32), program.start[columns])
+    highs.HandleUserInterrupt = True
+    interrupted = run_interruptibly(lambda: _run_alone(highs), highs.cancelSolve)
+    status = highs.getModelStatus()
+    stop: Stop | None = "time_limit" if status == _Status.kTimeLimit else None
+    stop = "interrupted" if interrupted else stop
+    if status == _Status.kInfeasible:
+        return Outcome(None, math.inf, stop)
+    if status != _Status.kOptimal and not stop:
+        raise RuntimeError(f"HiGHS failed: {highs.modelStatusToString(status)}. Try 'cp_sat'.")
+    solution = None
+    if highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible:
+        solution = program.start
+        solution[columns] = highs.getSolution().col_value
+    costs = model.skeleton.costs
+    bound = max(0.0, highs.getInfo().mip_dual_bound - _SAFETY * costs.scale)
+    return Outcome(solution, float(np.ceil(bound)) if costs.whole else bound, stop)
+
+
+def _run_alone(highs: Any) -> None:
+    """HiGHS keeps a pool of workers for each calling thread. This one's ends with the solve."""
+    highs.run()
+    highspy.Highs.resetThreadScheduler(True)
+
+
+def _options(model: Model, settings: Settings) -> dict[str, Any]:
+    return {
+        "time_limit": settings.seconds_left,
+        "mip_rel_gap": 0.0,
+        "mip_abs_gap": 0.0,
+        "threads": effective_n_jobs(settings.n_jobs),
+        "random_seed": settings.seed % 2**31,
+    }
+
+
+def _pass_model(highs: Any, program: Program) -> Ints:
+    """Returns the program's variable for each of the solver's columns."""
+    model, variables = to_pyomo(program)
+    form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
+    program.check_time()
+    sense = np.array([row.bound_type for row in form.rows])
+    lp = highspy.HighsLp()
+    lp.num_row_, lp.num_col_ = form.A.shape
+    lp.col_cost_ = form.c.toarray()[0]
+    lp.col_lower_, lp.col_upper_ = np.array([column.bounds for column in form.columns], float).T
+    lp.row_lower_ = np.where(sense <= 0, form.rhs, -np.inf)
+    lp.row_upper_ = np.where(sense >= 0, form.rhs, np.inf)
+    lp.a_matrix_.start_, lp.a_matrix_.index_ = form.A.indptr, form.A.indices
+    lp.a_matrix_.value_ = form.A.data
+    kinds = (highspy.HighsVarType.kContinuous, highspy.HighsVarType.kInteger)
+    lp.integrality_ = [kinds[column.is_integer()] for column in form.columns]
+    _check(highs.passModel(lp), "the model")
+    index = {id(variable): position for position, variable in enumerate(variables)}
+    return np.array([index[id(column)] for column in form.columns])
+
+
+def _check(status: Any, what: str) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise RuntimeError(f"HiGHS refused {what}. Please report this bug.")
