@@ -1,8 +1,156 @@
-"""The choice of the complexity penalty."""
+"""The choice of the complexity penalty, on validation rows along pruning paths."""
 
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from optitrees.engines.local_search.floors import estimate_bonus
+from optitrees.engines.local_search.restarts import Candidate, Halt, Job, run_restarts
+from optitrees.engines.local_search.search import restart_job
+from optitrees.model.arrays import Bools, Floats, Ints
+from optitrees.model.tree import Tree
+from optitrees.problem.dataset import Dataset
 from optitrees.problem.engine import Result, Settings
+from optitrees.problem.objective import CRITERIA
 from optitrees.problem.problem import Problem
+
+_N_FOLDS = 5
+#: Folds are used until this many rows have been validated.
+_ENOUGH_ROWS = 4000
+#: The share of a fold's restarts whose validation curves are averaged.
+_KEPT_SHARE = 0.1
+#: Penalties tried for each doubling, and the width, in doublings, over which curves are smoothed.
+_STEPS, _SMOOTHING = 8, 0.5
 
 
 def choose_complexity(problem: Problem, settings: Settings) -> tuple[float, Result]:
-    return 0.0, Result(None)
+    """The penalty, and a tree to fall back on if the fit is cut short."""
+    data = problem.dataset
+    if problem.split_limit == 0 or data.y[0] == data.y[-1] or data.n_rows < _N_FOLDS:
+        return 0.0, Result(None)
+    free = problem
+    if problem.min_recall is not None:
+        weighed = run_restarts(functools.partial(_without_floors, problem), _once(settings))
+        if weighed.stop:
+            return 0.0, Result(None, stop=weighed.stop)
+        free = replace(
+            problem, dataset=replace(data, class_weight=weighed.results[0]), min_recall=None
+        )
+    held_out = _validation_masks(data, settings)
+    jobs = [restart_job(_training_problem(free, ~mask)) for mask in held_out]
+    batch = run_restarts(functools.partial(_fold_restart, jobs), settings, "Tuning")
+    penalties = _penalties(free)
+    curve = np.zeros(len(penalties))
+    for fold, mask in enumerate(held_out):
+        found = sorted((c for f, c in batch.results if f == fold), key=lambda c: c.objective)
+        kept = found[: math.ceil(_KEPT_SHARE * len(found))]
+        for candidate in kept:
+            curve += validation_curve(free, candidate.tree, mask, penalties) / len(kept)
+    # The bonus on floored classes adds weight, but a split costs the same in the problem's units.
+    complexity = _lowest(penalties, curve) * free.dataset.total_weight / data.total_weight
+    best = min((candidate for _, candidate in batch.results), key=lambda c: c.objective)
+    return complexity, Result(problem.best_of(best.tree), stop=batch.stop)
+
+
+def validation_curve(problem: Problem, tree: Tree, held_out: Bools, penalties: Floats) -> Floats:
+    """For each penalty, the held-out loss of the pruning that is best on the other rows."""
+    data = problem.dataset
+    leaves = tree.apply(data.matrix)[data.source]
+    training, validation = (_node_weights(data, tree, leaves, m) for m in (~held_out, held_out))
+    as_leaf = CRITERIA[problem.criterion](training) / training[0].sum()
+    validated = _held_out_loss(problem.criterion, training, validation, data.n_rows)
+
+    def visit(node: int) -> tuple[Floats, Floats]:
+        """A subtree's least training cost, and the held-out loss that goes with it."""
+        if (split := tree.splits[node]) is None:
+            return as_leaf[node], validated[node]
+        left, right = visit(tree.left[node]), visit(tree.right[node])
+        cost = left[0] + right[0] + penalties * len(split.features)
+        is_kept = cost < as_leaf[node]
+        return np.minimum(cost, as_leaf[node]), np.where(
+            is_kept, left[1] + right[1], validated[node]
+        )
+
+    return np.broadcast_to(visit(0)[1], penalties.shape)
+
+
+def _once(settings: Settings) -> Settings:
+    return replace(settings, n_restarts=1, verbose=False)
+
+
+def _without_floors(problem: Problem, index: int, rng: np.random.Generator, halt: Halt) -> Floats:
+    """Class weights that stand in for the floors, which pruning would break."""
+    if problem.criterion != "misclassification":  # floors then only choose the labels
+        return problem.dataset.class_weight
+    return problem.dataset.class_weight + estimate_bonus(problem, rng, halt)
+
+
+def _fold_restart(
+    jobs: Sequence[Job[Candidate]], index: int, rng: np.random.Generator, halt: Halt
+) -> tuple[int, Candidate]:
+    """Folds take turns, so that a stop finds them equally far."""
+    turn, fold = divmod(index, len(jobs))
+    return fold, jobs[fold](turn, rng, halt)
+
+
+def _validation_masks(data: Dataset, settings: Settings) -> list[Bools]:
+    """Stratified folds: the rows are shuffled within each class, and dealt out in turn."""
+    shuffled = np.argsort(data.y + np.random.default_rng(settings.seed).random(data.n_rows) / 2)
+    folds = np.empty(data.n_rows, np.int8)
+    folds[shuffled] = np.arange(data.n_rows) % _N_FOLDS
+    n_used = min(_N_FOLDS, math.ceil(_ENOUGH_ROWS * _N_FOLDS / data.n_rows), settings.n_restarts)
+    return [folds == fold for fold in range(n_used)]
+
+
+def _training_problem(problem: Problem, keep: Bools) -> Problem:
+    data = problem.dataset.take(keep)
+    least = math.ceil(problem.min_samples_leaf * keep.mean())
+    dataset = data.merged() if least == 1 else data
+    return replace(problem, dataset=dataset, complexity=0.0, min_samples_leaf=least)
+
+
+def _penalties(problem: Problem) -> Floats:
+    """From a quarter of a light row's share to the loss of one leaf, past which no split pays."""
+    data = problem.dataset
+    totals = np.bincount(data.y, data.weight, data.n_classes).astype(np.float64)
+    highest = float(CRITERIA[problem.criterion](totals)) / data.total_weight
+    lowest = float(np.quantile(data.weight[data.weight > 0], 0.1)) / data.total_weight / 4
+    lowest = max(lowest, 1e-12)
+    n_steps = math.ceil(_STEPS * math.log2(max(2 * highest / lowest, 2)))
+    return np.asarray(lowest * 2 ** (np.arange(n_steps) / _STEPS))
+
+
+def _lowest(penalties: Floats, curve: Floats) -> float:
+    """The middle of the penalties at which the smoothed curve is lowest."""
+    smooth = gaussian_filter1d(curve, _STEPS * _SMOOTHING, mode="nearest")
+    best = np.flatnonzero(smooth <= smooth.min() + 1e-9 * smooth.max())
+    return float(penalties[best[len(best) // 2]])
+
+
+def _node_weights(data: Dataset, tree: Tree, leaves: Ints, rows: Bools) -> Floats:
+    cells = leaves * data.n_classes + data.y
+    sums = np.bincount(cells, data.weight * rows, tree.n_nodes * data.n_classes)
+    weights = sums.astype(np.float64).reshape(tree.n_nodes, data.n_classes)
+    for node in np.flatnonzero(tree.left >= 0)[::-1]:
+        weights[node] = weights[tree.left[node]] + weights[tree.right[node]]
+    return weights
+
+
+def _held_out_loss(criterion: str, training: Floats, validation: Floats, n_rows: int) -> Floats:
+    """Each node's loss as a leaf: errors, or the Brier or log loss of its class shares."""
+    if criterion == "misclassification":
+        correct = validation[np.arange(len(training)), training.argmax(axis=1)]
+        return np.asarray(validation.sum(axis=1) - correct)
+    # One average row in each leaf keeps a surprise in a pure leaf from costing without bound.
+    totals = training[0] + validation[0]
+    smoothed = training + totals / n_rows + 1e-300
+    shares = smoothed / smoothed.sum(axis=1, keepdims=True)
+    if criterion == "gini":
+        losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+    else:
+        losses = -np.log2(shares)
+    return np.asarray((validation * losses).sum(axis=1))

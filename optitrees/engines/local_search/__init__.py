@@ -1,13 +1,5 @@
-"""Local search with random restarts."""
+"""Local search with random restarts. docs/local-search.md describes the method."""
 
-from optitrees.model.tree import Tree
-from optitrees.problem.engine import Result, Settings
-from optitrees.problem.problem import Problem
+from optitrees.engines.local_search.search import solve, unsupported
 
-
-def unsupported(problem: Problem) -> str | None:
-    return None
-
-
-def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
-    return Result(incumbent)
+__all__ = ["solve", "unsupported"]

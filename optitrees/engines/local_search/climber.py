@@ -1,0 +1,154 @@
+"""One tree under local search, as Python sees it."""
+
+import math
+from bisect import bisect_right
+
+import numpy as np
+
+from optitrees.engines.local_search import moves
+from optitrees.engines.local_search.restarts import Candidate, Halt
+from optitrees.engines.local_search.state import (
+    HELD_LABEL,
+    MAJORITY_LABEL,
+    NONE,
+    PROPOSAL,
+    QUEUE,
+    ROOT,
+    SCORING,
+    allocate,
+)
+from optitrees.model.arrays import Floats
+from optitrees.model.splits import MissingSplit, Split, SubsetSplit, ThresholdSplit
+from optitrees.model.tree import MAJORITY, Branch, Leaf, Node, Tree
+from optitrees.problem.problem import Problem
+
+_UNLIMITED = 2**62
+
+
+class Climber:
+    """Holds a tree, at first one leaf, and changes it in place. Costs are sums over weight."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator, halt: Halt) -> None:
+        self.problem, self.data = problem, problem.dataset
+        self.state = allocate(problem, halt.flag)
+        self.search, self.nodes = self.state.search[0], self.state.nodes
+        self.search["random"] = rng.integers(1, 2**31 - 1)
+        self.load(Leaf())
+
+    def load(self, root: Node) -> None:
+        """Replace the tree. It must have no hyperplane, and keep the limits on size."""
+        self.search["n_splits"], self.search["n_allocated"] = 0, PROPOSAL + 1
+        self.search["free"] = NONE
+        self.nodes[ROOT]["end"] = self.data.n_rows
+        self._write(root, ROOT, NONE)
+
+    def grow(self, n_columns: int, criterion: str = "gini") -> None:
+        """Extend the tree greedily, with no penalty."""
+        self._set_rules(SCORING[criterion], 0.0)
+        moves.grow(self.state, n_columns)
+
+    def descend(
+        self,
+        complexity: float | None = None,
+        criterion: str | None = None,
+        max_moves: int = _UNLIMITED,
+    ) -> None:
+        """Move to a local optimum, with each leaf labelled by its majority.
+
+        With the problem's own complexity, which is the default, the smaller of two equal trees
+        wins. With a complexity of 0 given here, idle splits stay, as a later move may use them.
+        """
+        price = self._price() if complexity is None else complexity * self.data.total_weight
+        self._set_rules(SCORING[criterion or self.problem.criterion], price)
+        moves.descend(self.state, max_moves)
+
+    def descend_under_floors(self, needed: Floats, fine: float, fine_rate: float) -> None:
+        """Move to a local optimum, labels too, paying for each class that is under its floor."""
+        scoring = SCORING[self.problem.criterion]
+        self.state.classes["needed"] = needed
+        scoring = HELD_LABEL if scoring == MAJORITY_LABEL else scoring
+        self._set_rules(scoring, self._price(), fine, fine_rate)
+        moves.descend(self.state, _UNLIMITED)
+
+    def weigh_classes(self, class_weight: Floats) -> None:
+        self.state.classes["weight"] = class_weight
+
+    @property
+    def objective(self) -> float:
+        """Of the tree as the last descent left it, without fines."""
+        search = self.search
+        loss = self.nodes[ROOT]["cost"] - search["price"] * search["n_splits"]
+        return float(loss / self.data.total_weight + self.problem.complexity * search["n_splits"])
+
+    def recalled(self) -> Floats:
+        """For each class, the sample weight that gets its own label after the last descent."""
+        listed = self.nodes[self.state.lists[QUEUE, : 2 * self.search["n_splits"] + 1]]
+        leaves = listed[listed["left"] == NONE]
+        return np.bincount(leaves["label"], leaves["recalled"], self.data.n_classes).astype(float)
+
+    def candidate(self) -> Candidate:
+        return Candidate(self.objective, Tree.from_node(self.root()))
+
+    def root(self, index: int = ROOT) -> Node:
+        node = self.nodes[index]
+        if node["left"] == NONE:
+            return Leaf(int(node["label"]) if self.search["has_floors"] else MAJORITY)
+        feature = int(node["feature"])
+        if node["is_subset"]:
+            bits = np.unpackbits(self.state.levels[index], bitorder="little")
+            split = self.data.subset_split(feature, np.flatnonzero(bits))
+        else:
+            split = self.data.threshold_split(feature, node["rank"], bool(node["missing_left"]))
+        return Branch(split, self.root(node["left"]), self.root(node["right"]))
+
+    def _price(self) -> float:
+        total = self.data.total_weight
+        # The least price that a visit can tell from rounding, unless some row weighs as little.
+        tie = 8 * moves.ROUNDING * (self.data.n_rows + 256) * total
+        return max(self.problem.complexity * total, min(tie, 0.01 * self.data.weight.min()))
+
+    def _set_rules(self, scoring: int, price: float, fine: float = 0, fine_rate: float = 0) -> None:
+        search = self.search
+        search["scoring"], search["price"] = scoring, price
+        search["has_floors"], search["fine"], search["fine_rate"] = fine_rate > 0, fine, fine_rate
+        self.nodes["digest"][: search["n_allocated"]] = -1  # so that every node becomes stale
+        moves.refresh(self.state)
+
+    def _write(self, source: Node, index: int, parent: int) -> None:
+        node = self.nodes[index]
+        node["parent"] = parent
+        if isinstance(source, Leaf):
+            node["left"], node["label"] = NONE, max(source.label, 0)
+            return
+        self._write_split(source.split, index)
+        left = node["left"] = int(self.search["n_allocated"])
+        node["right"] = left + 1
+        self.search["n_allocated"] += 2
+        self.search["n_splits"] += 1
+        self._write(source.left, left, index)
+        self._write(source.right, left + 1, index)
+
+    def _write_split(self, split: Split, index: int) -> None:
+        node, (feature,) = self.nodes[index], split.features
+        missing_rank = int(self.data.n_values[feature])
+        node["feature"], node["missing_left"] = feature, split.missing_left
+        node["is_subset"] = isinstance(split, SubsetSplit)
+        if isinstance(split, SubsetSplit):
+            bits = np.zeros(8 * self.state.levels.shape[1], np.bool_)
+            bits[list(split.levels)], bits[missing_rank] = True, split.missing_left
+            self.state.levels[index] = np.packbits(bits, bitorder="little")
+        elif isinstance(split, MissingSplit):
+            node["rank"] = missing_rank - 1
+        elif isinstance(split, ThresholdSplit):
+            node["rank"] = self._rank(feature, split.threshold)
+
+    def _rank(self, feature: int, threshold: float) -> int:
+        """The highest rank whose value is at most the threshold; -1 if there is none."""
+        data, order = self.data, self.data.order[feature]
+
+        def value(position: int) -> float:
+            number = float(data.matrix[data.source[order[position]], feature])
+            return math.inf if math.isnan(number) else number
+
+        below = bisect_right(range(data.n_rows), threshold, key=value)
+        return int(data.ranks[feature, order[below - 1]]) if below else -1

@@ -1,0 +1,189 @@
+"""The tree under search: routing rows, and adding, moving and dropping nodes."""
+
+import math
+
+from optitrees.engines.local_search.state import (
+    ENTROPY,
+    GINI,
+    LISTING,
+    NONE,
+    QUEUE,
+    ROOT,
+    Int32s,
+    Records,
+    State,
+)
+from optitrees.kernel import subkernel
+from optitrees.model.arrays import Ints
+
+
+@subkernel
+def random_below(search: Records, bound: int) -> int:
+    """The Park-Miller generator, which is ample for shuffling and quick to compile."""
+    search.random = search.random * 48271 % 2147483647
+    drawn: int = search.random % bound
+    return drawn
+
+
+@subkernel
+def goes_left(node: Records, levels: Records, rank: int, missing_rank: int) -> bool:
+    if node.is_subset:
+        return bool(levels[rank >> 3] >> (rank & 7) & 1)
+    return bool((rank <= node.rank) | ((rank == missing_rank) & (node.missing_left != 0)))
+
+
+@subkernel
+def list_subtree(nodes: Records, top: int, listing: Ints) -> int:
+    """List a subtree, parents before children, and return its size."""
+    listing[0] = top
+    done, size = 0, 1
+    while done < size:
+        node = nodes[listing[done]]
+        done += 1
+        if node.left != NONE:
+            listing[size], listing[size + 1] = node.left, node.right
+            size += 2
+    return size
+
+
+@subkernel
+def copy_split(nodes: Records, levels: Records, source: int, target: int) -> None:
+    old, new = nodes[source], nodes[target]
+    new.feature, new.rank = old.feature, old.rank
+    new.missing_left, new.is_subset = old.missing_left, old.is_subset
+    for byte in range(levels.shape[1]):
+        levels[target, byte] = levels[source, byte]
+
+
+@subkernel
+def add_children(search: Records, nodes: Records, parent: int) -> None:
+    """Children come in adjacent pairs. Free pairs are chained through `parent`."""
+    left = search.free
+    if left == NONE:
+        left = search.n_allocated
+        search.n_allocated += 2
+    else:
+        search.free = nodes[left].parent
+    nodes[parent].left, nodes[parent].right = left, left + 1
+    for child in range(left, left + 2):
+        nodes[child].left, nodes[child].parent, nodes[child].digest = NONE, parent, -1
+    search.n_splits += 1
+
+
+@subkernel
+def make_leaf(search: Records, nodes: Records, top: int, listing: Ints) -> None:
+    for i in range(list_subtree(nodes, top, listing)):
+        node = nodes[listing[i]]
+        if node.left != NONE:
+            nodes[node.left].stale = nodes[node.right].stale = 0
+            nodes[node.left].parent, search.free = search.free, node.left
+            search.n_splits -= 1
+    nodes[top].left = NONE
+
+
+@subkernel
+def mark_path(nodes: Records, node: int) -> None:
+    while node != NONE:
+        nodes[node].stale = 1
+        node = nodes[node].parent
+
+
+@subkernel
+def settle(state: State, top: int) -> None:
+    """Send a node's rows down its subtree. A split with an empty side gives way to the other."""
+    search, nodes, queue = state.search[0], state.nodes, state.lists[QUEUE]
+    queue[0] = top
+    done, size = 0, 1
+    while done < size:
+        index = int(queue[done])
+        node = nodes[index]
+        middle = _partition(state, index) if node.left != NONE else node.start
+        if node.left != NONE and (middle == node.start or middle == node.end):
+            kept = node.right if middle == node.start else node.left
+            _hoist(search, nodes, state.levels, kept, state.lists[LISTING])
+            continue
+        done += 1
+        _summarise(search, node, state.rows, state.y, state.sample_weight, state.classes)
+        if node.left != NONE:
+            left, right = nodes[node.left], nodes[node.right]
+            left.start, left.end, right.start, right.end = node.start, middle, middle, node.end
+            left.depth = right.depth = node.depth + 1
+            queue[size], queue[size + 1] = node.left, node.right
+            size += 2
+
+
+@subkernel
+def prune(search: Records, nodes: Records, lists: Ints) -> None:
+    """Cut the tree back to its cheapest pruning, and leave each subtree's `cost` in its root."""
+    queue = lists[QUEUE]
+    for i in range(list_subtree(nodes, ROOT, queue) - 1, -1, -1):
+        index = int(queue[i])
+        node = nodes[index]
+        node.cost = node.loss
+        if node.left != NONE:
+            split_cost = nodes[node.left].cost + nodes[node.right].cost + search.price
+            if split_cost <= node.loss or search.has_floors or search.price == 0:
+                node.cost = split_cost
+            else:
+                make_leaf(search, nodes, index, lists[LISTING])
+                mark_path(nodes, index)
+
+
+@subkernel
+def _partition(state: State, index: int) -> int:
+    """Put the rows that go left first, keeping their order, and return where they end."""
+    node, levels, rows, spare = state.nodes[index], state.levels[index], state.rows, state.kind_of
+    ranks, missing_rank = state.ranks[node.feature], state.columns[node.feature].n_values
+    middle: int = node.start
+    for i in range(node.start, node.end):
+        row = rows[i]
+        rows[middle] = spare[i - middle] = row
+        middle += goes_left(node, levels, ranks[row], missing_rank)
+    for i in range(middle, node.end):
+        rows[i] = spare[i - middle]
+    return middle
+
+
+@subkernel
+def _hoist(search: Records, nodes: Records, levels: Records, child: int, listing: Ints) -> None:
+    """Put a child in the place of its parent."""
+    index = nodes[child].parent
+    node, left = nodes[index], nodes[child].left
+    copy_split(nodes, levels, child, index)
+    nodes[child].left = NONE
+    make_leaf(search, nodes, index, listing)
+    node.left, node.right, node.label, node.stale = left, left + 1, nodes[child].label, 1
+    if left != NONE:
+        nodes[left].parent = nodes[left + 1].parent = index
+
+
+@subkernel
+def _summarise(
+    search: Records, node: Records, rows: Int32s, y: Int32s, weights: Records, classes: Records
+) -> None:
+    """Score a node as a leaf, and mark it stale if its rows or its depth have changed."""
+    for label in range(len(classes)):
+        classes[label].total = 0.0
+    digest = node.depth
+    for i in range(node.start, node.end):
+        row = int(rows[i])
+        classes[y[row]].total += weights[row]
+        mixed = (row + 1) * 2654435761 & 0x7FFFFFFF
+        digest += mixed * mixed >> 29
+    node.stale |= digest != node.digest
+    node.digest = digest
+    total, heaviest = 0.0, -1.0
+    for label in range(len(classes)):
+        weight = classes[label].total * classes[label].weight
+        total += weight
+        if weight > heaviest and not search.has_floors:
+            heaviest, node.label = weight, label
+    node.recalled, node.loss = classes[node.label].total, 0.0
+    for label in range(len(classes)):
+        weight = classes[label].total * classes[label].weight
+        if weight > 0 and search.scoring == GINI:
+            node.loss += weight * (1 - weight / total)
+        elif weight > 0 and search.scoring == ENTROPY:
+            node.loss -= weight * math.log2(weight / total)
+        elif label != node.label:
+            node.loss += weight
