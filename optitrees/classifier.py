@@ -1,33 +1,23 @@
 """`OptimalTreeClassifier`: parameters in, wiring, fitted attributes out."""
 
-import math
-import time
 from collections.abc import Mapping
-from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from optitrees import solvers
-from optitrees.estimator import TreeEstimator
-from optitrees.model.tree import MAX_DEPTH, Leaf, Tree
-from optitrees.problem.engine import Result, Settings
+from optitrees.fitting import SearchEstimator
+from optitrees.model.tree import Leaf, Tree
 from optitrees.problem.finish import finish
-from optitrees.problem.objective import CRITERIA
 from optitrees.problem.problem import InfeasibleError, Problem
 from optitrees.problem.simplify import simplify
 from optitrees.problem.training import per_class, training_data
 from optitrees.problem.verdict import judge
-from optitrees.tuning import choose_complexity
-
-_POSITIVE = Interval(Integral, 1, None, closed="left")
 
 
-class OptimalTreeClassifier(TreeEstimator):
+class OptimalTreeClassifier(SearchEstimator):
     """A decision tree that is optimised as a whole, and says whether it is proven best.
 
     The objective is the weighted mean loss plus `complexity` times the number of splits.
@@ -102,23 +92,9 @@ class OptimalTreeClassifier(TreeEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "max_depth": [Interval(Integral, 0, MAX_DEPTH, closed="both")],
-        "split": [StrOptions({"axis", "hyperplane"})],
-        "solver": [StrOptions({"auto", *solvers.ENGINES})],
-        "criterion": [StrOptions(set(CRITERIA))],
-        "complexity": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
-        "min_samples_leaf": [_POSITIVE, Interval(RealNotInt, 0, 1, closed="neither")],
-        "max_splits": [None, Interval(Integral, 0, None, closed="left")],
-        "max_hyperplane_features": [None, _POSITIVE],
-        "max_features_used": [None, _POSITIVE],
+        **SearchEstimator._parameter_constraints,
         "min_recall": [None, Mapping],
-        "formulation": [StrOptions({"auto", "paper", "tight"})],
         "class_weight": [None, Mapping, StrOptions({"balanced"})],
-        "n_restarts": [_POSITIVE],
-        "time_limit": [None, Interval(Real, 0, math.inf, closed="both")],
-        "n_jobs": [None, _POSITIVE, Interval(Integral, None, -1, closed="right")],
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -197,65 +173,11 @@ class OptimalTreeClassifier(TreeEstimator):
             )
         return self
 
-    def _search(self, problem: Problem, settings: Settings) -> tuple[Problem, Result, str]:
-        """The problem with its complexity chosen, the best result for it, and whose that is."""
-        tuned = Result(None)
-        try:
-            if self.complexity == "auto":
-                complexity, tuned = choose_complexity(problem, settings.with_share_of_time(0.5))
-                problem = replace(problem, complexity=complexity)
-                if tuned.stop == "interrupted":
-                    return problem, tuned, "local_search"
-            problem = _merged(problem)
-            result, solver = solvers.solve(self.solver, problem, settings)
-        except KeyboardInterrupt:  # between two engines
-            return problem, replace(tuned, stop="interrupted"), "local_search"
-        if result.stop:
-            result = replace(result, tree=problem.best_of(result.tree, tuned.tree))
-        return problem, replace(result, stop=result.stop or tuned.stop), solver
-
-    def _settings(self) -> Settings:
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        limit = math.inf if self.time_limit is None else self.time_limit
-        return Settings(
-            deadline=time.monotonic() + limit,
-            n_jobs=self.n_jobs,
-            n_restarts=int(self.n_restarts),
-            seed=int(seed),
-            formulation=self.formulation,
-            verbose=bool(self.verbose),
-        )
-
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, NDArray[Any]]:
         dataset, classes = training_data(
             X, y, sample_weight, self.class_weight, self.categorical_features
         )
-        least = self.min_samples_leaf
         floors = per_class("min_recall", self.min_recall or {}, classes, default=0.0)
         if floors.max() > 1:
             raise ValueError(f"min_recall holds shares, from 0 to 1, but it is {self.min_recall}.")
-        problem = Problem(
-            dataset,
-            max_depth=int(self.max_depth),
-            criterion=self.criterion,
-            complexity=0.0 if self.complexity == "auto" else float(self.complexity),
-            min_samples_leaf=int(least) if least >= 1 else math.ceil(least * dataset.n_rows),
-            max_splits=_optional_int(self.max_splits),
-            max_features_used=_optional_int(self.max_features_used),
-            min_recall=floors if np.any(floors) else None,
-            hyperplanes=self.split == "hyperplane",
-            max_hyperplane_features=_optional_int(self.max_hyperplane_features),
-        )
-        return problem, classes
-
-
-def _merged(problem: Problem) -> Problem:
-    if problem.min_samples_leaf > 1:
-        return problem
-    return replace(problem, dataset=problem.dataset.merged())
-
-
-def _optional_int(value: int | None) -> int | None:
-    return None if value is None else int(value)
+        return self._limited(dataset, floors if np.any(floors) else None), classes
