@@ -3,5 +3,6 @@
 from optitrees.classifier import OptimalTreeClassifier
 from optitrees.loading import load
 from optitrees.problem.problem import InfeasibleError
+from optitrees.triage import evaluate_rule
 
-__all__ = ["InfeasibleError", "OptimalTreeClassifier", "load"]
+__all__ = ["InfeasibleError", "OptimalTreeClassifier", "evaluate_rule", "load"]
