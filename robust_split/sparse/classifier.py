@@ -114,7 +114,7 @@ class SparseClassifier(ClassifierMixin, SparseModel):
         """
         if self.loss not in tuple(MARGIN_LOSSES):
             raise ValueError(f"loss must be one of {list(MARGIN_LOSSES)}; got {self.loss!r}.")
-        columns, y, deadline = self._read(X, y, y_numeric=False)
+        columns, y, deadline = self._read(X, y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:

@@ -13,6 +13,8 @@ from robust_split.arrays import Floats, Indices, Matrix
 _TILE = 2**16
 # Centring after a product loses as many digits as mean / deviation has.
 _LARGEST_OFFSET = 1e3
+# Squares underflow not far below this, and values that vary would pass for constant.
+SMALLEST_SPREAD = 1e-140
 
 
 class Columns(Protocol):
@@ -68,6 +70,9 @@ class Standardised:
             mean, deviation = _moments(X)
         if not np.isfinite(deviation).all():
             raise ValueError(_complaint(X, int(np.isfinite(deviation).argmin())))
+        tiny = (deviation < SMALLEST_SPREAD) & (mean != 0) & (np.abs(mean) < SMALLEST_SPREAD)
+        if tiny.any():
+            raise ValueError(f"Column {tiny.argmax()} of X is too small to square. Rescale it.")
         constant = deviation <= 8 * np.finfo(float).eps * np.abs(mean)
         # Without an intercept nothing can take up a shift, and a constant column stands in for one.
         scale = np.where(constant, 0.0 if centred else np.abs(mean), deviation)

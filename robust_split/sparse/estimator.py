@@ -5,6 +5,7 @@ import warnings
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,7 +22,7 @@ from robust_split.sparse.incumbent import Incumbent
 from robust_split.sparse.losses import Loss
 from robust_split.sparse.problem import Problem
 from robust_split.sparse.search import prove, warm_start
-from robust_split.sparse.tuning import Choice, choices, gamma_grid, sizes_up_to
+from robust_split.sparse.tuning import Choice, choices, gamma_grid, sizes_up_to, warn_if_cut_short
 from robust_split.status import Deadline
 
 # Every numeric type is read as it is, so nothing is converted here.
@@ -41,7 +42,7 @@ class SparseModel(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _read(self, X: Any, y: Any, *, y_numeric: bool) -> tuple[Standardised, Any, Deadline]:
+    def _read(self, X: Any, y: Any) -> tuple[Standardised, Any, Deadline]:
         if self.gamma != "auto":
             check_number("gamma", self.gamma, lambda v: 0 < v < math.inf, "'auto' or above 0")
         if not isinstance(self.fit_intercept, bool | np.bool_):
@@ -49,9 +50,9 @@ class SparseModel(BaseEstimator):
         check_time_limit(self.time_limit)
         deadline = Deadline(self.time_limit)
         check_numeric_columns(X)
-        X, y = validate_data(
-            self, X, y, ensure_all_finite=False, ensure_min_samples=2, y_numeric=y_numeric, **_READ
-        )
+        if y is not None and (n_missing := np.sum(pd.isna(np.asarray(y, dtype=object)))):
+            raise ValueError(f"y has missing values (NaN) in {n_missing} rows. Drop those rows.")
+        X, y = validate_data(self, X, y, ensure_all_finite=False, ensure_min_samples=2, **_READ)
         check_n_nonzero(self.n_nonzero, X.shape[1])
         return Standardised.of(X, centred=self.fit_intercept), y, deadline
 
@@ -75,11 +76,7 @@ class SparseModel(BaseEstimator):
                 path = choices(columns, losses, strata, sizes, gammas, self.fit_intercept, half)
                 for best_so_far in path:
                     choice = best_so_far
-                    if half.passed():
-                        _warn(
-                            "Validation used half of time_limit, and kept its best choice so far."
-                        )
-                        break
+                warn_if_cut_short(half)
             incumbents = self._incumbents(columns, losses, choice)
             _solve(incumbents, choice.hints, deadline)
         except KeyboardInterrupt:

@@ -5,6 +5,7 @@ For every feasible `alpha` and every `u`, `value(u) >= dual_value(alpha) - alpha
 """
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,7 +15,7 @@ from scipy.special import entr, expit
 
 from robust_split.arrays import Floats
 from robust_split.backends import run_clarabel
-from robust_split.status import Deadline
+from robust_split.status import Deadline, SolverError
 
 
 @dataclass(frozen=True)
@@ -158,14 +159,18 @@ class Hinge(MarginLoss):
         slack = -sparse.eye_array(n)
         # Separable classes have a tiny objective, which the solver's absolute tolerance would blur.
         unit = float(np.clip(self.value(A @ theta) + ridge @ theta**2 / 2, 1e-6, 1.0))
-        solution = run_clarabel(
-            curvature=np.r_[ridge, np.zeros(n)] / unit,
-            cost=np.r_[np.zeros(m), np.ones(n)] / unit,
-            matrix=sparse.block_array([[-self.y[:, None] * A, slack], [None, slack]]),
-            right_side=np.r_[-np.ones(n), np.zeros(n)],
-            cones=[clarabel.NonnegativeConeT(2 * n)],
-            deadline=deadline,
-        )
+        solution = None
+        # Without this solve the rounded hinge still gives a model and a true bound, but no proof.
+        if not deadline.passed():
+            with suppress(SolverError):
+                solution = run_clarabel(
+                    curvature=np.r_[ridge, np.zeros(n)] / unit,
+                    cost=np.r_[np.zeros(m), np.ones(n)] / unit,
+                    matrix=sparse.block_array([[-self.y[:, None] * A, slack], [None, slack]]),
+                    right_side=np.r_[-np.ones(n), np.zeros(n)],
+                    cones=[clarabel.NonnegativeConeT(2 * n)],
+                    deadline=deadline,
+                )
         if solution is None:
             return super().polish(A, ridge, theta, deadline)
         return solution[0][:m], self.y * np.clip(unit * solution[1][:n], 0.0, 1.0)

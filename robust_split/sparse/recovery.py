@@ -19,7 +19,13 @@ from robust_split.sparse.local_search import improve, likely_exchanges
 from robust_split.sparse.losses import Squared
 from robust_split.sparse.problem import Problem
 from robust_split.sparse.stable_subsets import SubsetSolver
-from robust_split.sparse.tuning import folds, has_peaked, simplest_good, sizes_up_to
+from robust_split.sparse.tuning import (
+    folds,
+    has_peaked,
+    simplest_good,
+    sizes_up_to,
+    warn_if_cut_short,
+)
 from robust_split.stable.problem import Objective
 from robust_split.stable.solve import Solution
 from robust_split.stable.tuning import choose_alpha
@@ -53,8 +59,10 @@ def recover_support(
     status: Status = "interrupted"
     try:
         if n_nonzero is None:
-            for size in _best_sizes(X, y, objective, Deadline(deadline.remaining() / 2)):
+            half = Deadline(deadline.remaining() / 2)
+            for size in _best_sizes(X, y, objective, half):
                 search.n_nonzero = size
+            warn_if_cut_short(half)
         search.warm_start(deadline)
         if tune_alpha:
             search = search.with_best_alpha(deadline)

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from robust_split.arrays import Floats
-from robust_split.checks import check_finite_spread
+from robust_split.checks import check_finite_spread, numeric_target
+from robust_split.sparse.columns import SMALLEST_SPREAD
 from robust_split.sparse.estimator import SparseModel
 from robust_split.sparse.losses import Squared
 
@@ -97,9 +98,11 @@ class SparseRegressor(RegressorMixin, SparseModel):
         -------
         self
         """
-        columns, y, deadline = self._read(X, y, y_numeric=True)
-        y = y.astype(np.float64)
+        columns, y, deadline = self._read(X, y)
+        y = numeric_target(y)
         check_finite_spread("y", y)
+        if 0 < np.ptp(y) < SMALLEST_SPREAD:
+            raise ValueError("y varies by too little to square. Rescale it.")
         # A large offset would cost the bounds their precision.
         self._offset = float(np.median(y)) if self.fit_intercept else 0.0
         self._fit(columns, [Squared(y - self._offset)], np.zeros(len(y), np.intp), deadline)

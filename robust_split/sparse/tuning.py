@@ -1,10 +1,12 @@
 """Choose `n_nonzero` and `gamma` on held-out rows, along a warm-started path."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from robust_split.arrays import Floats, Indices
 from robust_split.sparse.columns import Standardised
@@ -60,6 +62,13 @@ def has_peaked(sizes: list[int], chosen: int) -> bool:
     return sizes[-1] >= sizes[chosen] + max(5, sizes[chosen] // 2)
 
 
+def warn_if_cut_short(deadline: Deadline) -> None:
+    """Say so if validation ran out of time: the status speaks only of the fit that follows."""
+    if deadline.passed():
+        message = "Validation used half of time_limit, and kept its best choice so far."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
 def choices(
     columns: Standardised,
     losses: list[Loss],
@@ -69,7 +78,7 @@ def choices(
     fit_intercept: bool,
     deadline: Deadline,
 ) -> Iterator[Choice]:
-    """Walk along the sizes, and yield the best choice so far after each.
+    """Walk along the sizes, and yield the best choice so far after each that ends in time.
 
     The losses are those of the classes, each against the rest; they share one choice.
     """
@@ -81,9 +90,12 @@ def choices(
     found: list[Choice] = []
     errors: list[Floats] = []
     for size in sizes:
-        by_gamma = np.hstack(
-            [sum(path.step(size, gamma, gammas, deadline) for path in fold) for fold in paths]
-        )
+        try:
+            by_gamma = np.hstack(
+                [sum(path.step(size, gamma, gammas, deadline) for path in fold) for fold in paths]
+            )
+        except TimeoutError:
+            return
         means = by_gamma.mean(axis=1)
         best, place = int(means.argmin()), int(np.argmax(means <= means.min() * (1 + _PRICE)))
         found.append(Choice(size, float(gammas[place]), [path.fit.support for path in paths[0]]))
@@ -124,6 +136,8 @@ class _Path:
         small, A = problem.restrict(support), self.held_out.matrix(support)
         fit, errors = replace(self.fit, support=np.arange(len(support))), []
         for other in gammas.tolist():
+            if deadline.passed():
+                raise TimeoutError
             fit = replace(small, gamma=other).fit(fit.support, fit)
             errors.append(self.held_out.loss.per_row(A @ fit.theta))
         return np.array(errors)

@@ -11,7 +11,7 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from robust_split import SparseClassifier, SparseRegressor
+from robust_split import SolverError, SparseClassifier, SparseRegressor, StableRegressor
 from robust_split.sparse import estimator as wiring
 from robust_split.sparse import search, tuning
 from robust_split.sparse.columns import Standardised
@@ -187,6 +187,7 @@ def test_a_perfect_fit_is_proven():
         ({}, np.array([[1, 1], [2, np.nan], [3, 1], [4, 2]]), "Column 1 of X has missing"),
         ({}, sparse.csr_array([[1], [np.nan], [0], [4]]), "Column 0 of X has missing"),
         ({}, np.array([[1], [np.inf], [3], [4]]), "Column 0 of X holds infinity"),
+        ({}, 1e-170 * np.eye(4), "Column 0 of X is too small"),
         ({}, pd.DataFrame({"ward": list("abab")}), "'ward' holds .* needs numbers"),
         ({"n_nonzero": 5}, np.eye(4), r"n_nonzero=5 is more than .*n_features=4"),
         ({"n_nonzero": 0}, np.eye(4), "n_nonzero must be"),
@@ -198,6 +199,41 @@ def test_a_perfect_fit_is_proven():
 def test_bad_input_is_named(model, parameters, X, message):
     with pytest.raises(ValueError, match=message):
         model(**parameters).fit(X, [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (SparseRegressor, [1.0, None, 2.0, 3.0], "y has missing values .* in 1 rows"),
+        (SparseClassifier, ["a", None, "b", np.nan], "y has missing values .* in 2 rows"),
+        (SparseRegressor, list("abab"), "y must hold numbers"),
+        (SparseRegressor, 1e-170 * np.arange(4), "y varies by too little"),
+    ],
+)
+def test_a_bad_target_is_named(model, y, message):
+    with pytest.raises(ValueError, match=message):
+        model().fit(np.eye(4), y)
+
+
+def test_a_failed_hinge_solve_leaves_a_model_and_a_true_gap(monkeypatch):
+    def fail(**_):
+        raise SolverError
+
+    X, y = awkward(0, "hinge")
+    model = SparseClassifier(n_nonzero=2, gamma=0.3, loss="hinge")
+    optimum = model.fit(X, y).objective_
+    monkeypatch.setattr("robust_split.sparse.losses.run_clarabel", fail)
+    with pytest.warns(ConvergenceWarning, match="without a proof"):
+        model.fit(X, y)
+    assert model.status_ == "heuristic"
+    assert model.lower_bound_ < optimum < model.objective_ < 1.05 * optimum
+
+
+@pytest.mark.parametrize("model", [SparseRegressor, StableRegressor])
+def test_validation_that_is_cut_short_warns(model):
+    with pytest.warns(ConvergenceWarning) as caught:
+        model(n_nonzero="auto", time_limit=1e-6).fit(*planted(100, 20, 4)[:2])
+    assert "Validation used half" in str(caught[0].message)
 
 
 def test_bad_classification_input_is_named():
