@@ -1,6 +1,7 @@
 """What every fitted tree can do: predict, explain itself, and be exported."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ from optitrees.model.arrays import Floats, Ints, Matrix
 from optitrees.model.schema import Schema
 from optitrees.model.table import as_table, column_names
 from optitrees.model.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SET_WITH_MODEL = {"schema_", "classes_", "tree_", "n_features_in_", "feature_names_in_"}
 
@@ -170,6 +174,51 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         """
         return sql.to_sql(self._model())
 
+    def to_html(self, path: FilePath | None = None, *, title: str = "Decision tree") -> str:
+        """A page with the tree, its leaves, and a form that predicts one case. It works offline.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write the page to, as well as returning it.
+        title : str, default="Decision tree"
+            The page's heading.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> "<h1>Who is admitted</h1>" in model.to_html(title="Who is admitted")
+        True
+        """
+        from optitrees.export import html
+
+        values = {"model": self._model(), "leaves": html.leaf_table(self.rules())}
+        status = getattr(self, "status_", None)
+        return html.render("export/templates/tree.html", path, title=title, status=status, **values)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the tree with matplotlib, and return the axes.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw; the picture and its text are scaled to fit. By default, a new figure of
+            the size that the tree needs.
+
+        Examples
+        --------
+        >>> from optitrees import OptimalTreeClassifier
+        >>> X, y = pd.DataFrame({"age": [20, 30, 70]}), ["home", "home", "admit"]
+        >>> model = OptimalTreeClassifier(complexity=0).fit(X, y)
+        >>> figure = model.plot().figure
+        >>> figure.savefig("tree.pdf")  # doctest: +SKIP
+        """
+        from optitrees.export import plot
+
+        return plot.plot(self._model(), ax)
+
     def save(self, path: FilePath) -> None:
         """Write the estimator as JSON, whole or not at all. `optitrees.load` shows an example."""
         from optitrees.export.model_file import Saved, to_json
@@ -180,6 +229,23 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         parameters = {name: getattr(self, name) for name in ours._get_param_names()}
         attributes = {name: value for name, value in vars(self).items() if self._is_saved(name)}
         write_whole(path, to_json(Saved(ours.__name__, parameters, model, attributes)))
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """A notebook shows a fitted estimator's tree, and else scikit-learn's diagram."""
+        diagram: Callable[[], str] = super()._repr_html_  # absent under display="text"
+        return self._notebook_html if hasattr(self, "tree_") else diagram
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
+
+    def _notebook_html(self) -> str:
+        from optitrees.export import html
+
+        return html.render(
+            "export/templates/notebook.html", heading=repr(self), model=self._model()
+        )
 
     def _note(self) -> str:
         """For a subclass: lines to print under the tree, in text, pictures and pages."""

@@ -9,8 +9,16 @@ from numpy.typing import NDArray
 
 from optitrees.model.column import Column, Level
 from optitrees.model.schema import Schema
-from optitrees.model.splits import MissingSplit, PlaneSplit, Split, SubsetSplit
+from optitrees.model.splits import (
+    PlaneSplit,
+    Split,
+    SubsetSplit,
+    ThresholdSplit,
+)
 from optitrees.model.tree import Tree
+
+#: What a column adds to a sum: a factor for a number, or the points of each level of a category.
+Coefficient = float | tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +39,7 @@ class _Condition:
 class Interval(_Condition):
     """``low < value <= high``, for one column or, given `coefficients`, for a weighted sum."""
 
-    coefficients: tuple[float, ...] = ()
+    coefficients: tuple[Coefficient, ...] = ()
     low: float = -math.inf
     high: float = math.inf
 
@@ -131,12 +139,12 @@ def _sides(schema: Schema, split: Split, missing_seen: bool) -> tuple[Condition,
     }
     left: dict[str, Any] = shared | {"missing": bool(split.missing_left)}
     right: dict[str, Any] = shared | {"missing": not split.missing_left}
-    if isinstance(split, SubsetSplit) or columns[0].kind == "categorical":
+    if columns[0].kind == "categorical" and not isinstance(split, PlaneSplit):
         every = frozenset(range(len(columns[0].levels)))
         codes = split.levels if isinstance(split, SubsetSplit) else every
         return Subset(codes=codes, **left), Subset(codes=every - codes, **right)
-    cut = math.inf if isinstance(split, MissingSplit) else float(split.threshold)
-    weights = tuple(map(float, split.coefficients)) if isinstance(split, PlaneSplit) else ()
+    cut = float(split.threshold) if isinstance(split, ThresholdSplit | PlaneSplit) else math.inf
+    weights = split.coefficients if isinstance(split, PlaneSplit) else ()
     return (
         Interval(coefficients=weights, high=cut, **left),
         Interval(coefficients=weights, low=cut, **right),

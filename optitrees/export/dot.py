@@ -8,7 +8,7 @@ import graphviz
 from optitrees.export import palette, wording
 from optitrees.export.conditions import Model
 
-_LINE_WIDTH = 48
+_LINE_WIDTH = 64
 #: Graphviz refuses a string of 16 kB, which thousands of levels would fill.
 _MOST_LINES = 60
 
@@ -27,16 +27,17 @@ def to_graphviz(model: Model) -> str:
             graph.node(str(node), _label(wording.subject(next(iter(steps.values()))), size))
         else:
             prediction, label = wording.one_line(model.prediction(node)), model.tree.labels[node]
-            text = _label(f"predict {prediction}", size, *wording.class_counts(model, node))
+            counts = wording.class_counts(model, node).values()
+            text = _label(f"predict {prediction}", size, *counts)
             graph.node(str(node), text, color=palette.colour(label), fillcolor=palette.tint(label))
         for child, step in steps.items():
-            graph.edge(str(node), str(child), _label(wording.answer(step)))
+            graph.edge(str(node), str(child), _label(wording.answer(step), margin="  "))
     return str(graph.source)
 
 
-def _label(*paragraphs: str, width: int = _LINE_WIDTH) -> str:
+def _label(*paragraphs: str, width: int = _LINE_WIDTH, margin: str = "") -> str:
     lines = [
-        line
+        margin + line + margin
         for paragraph in paragraphs
         for line in textwrap.wrap(paragraph, width, break_on_hyphens=False, max_lines=_MOST_LINES)
     ]

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from optitrees.export import wording
-from optitrees.export.conditions import Condition, Model, Subset
+from optitrees.export.conditions import Condition, Model
 from optitrees.model.arrays import Floats, Ints, Matrix
 
 
@@ -56,9 +56,8 @@ def explain(model: Model, matrix: Matrix) -> list[list[str]]:
 
 
 def _facts(condition: Condition, missing: set[int]) -> list[str]:
-    state = "is missing or new" if isinstance(condition, Subset) else "is missing"
     gaps = [
-        f"{wording.one_line(column.name)} {state}"
+        f"{wording.one_line(column.name)} is missing{' or new' if column.levels else ''}"
         for feature, column in zip(condition.features, condition.columns, strict=True)
         if feature in missing
     ]

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from optitrees.export.conditions import Condition, Interval, Model, Subset
+from optitrees.export.conditions import Coefficient, Condition, Interval, Model, Subset
 from optitrees.export.wording import weighted_sum
+from optitrees.model.column import Column
 
 
 def to_sql(model: Model) -> str:
@@ -24,16 +25,30 @@ def _condition(condition: Condition) -> str:
 
 
 def _interval(condition: Interval) -> str:
-    names = [_identifier(column.name) for column in condition.columns]
-    value = names[0]
+    value = _identifier(condition.columns[0].name)
     if condition.coefficients:
-        value = f"({weighted_sum(condition.coefficients, names, '{!r} * {}'.format)})"
+        terms = map(_term, condition.columns, condition.coefficients)
+        value = f"({weighted_sum(terms, _product)})"
     if condition.no_value:
         return f"{value} IS NULL" if condition.missing else "1 = 0"
     bounds = [f"{value} > {condition.low!r}"] if condition.low > -math.inf else []
     bounds += [f"{value} <= {condition.high!r}"] if condition.high < math.inf else []
     test = " AND ".join(bounds) or f"{value} IS NOT NULL"
     return f"({test} OR {value} IS NULL)" if condition.missing else test
+
+
+def _term(column: Column, coefficient: Coefficient) -> tuple[float, str]:
+    name = _identifier(column.name)
+    if not isinstance(coefficient, tuple):
+        return coefficient, name
+    cases = zip(map(_literal, column.levels), map(float, coefficient), strict=True)
+    points = " ".join(f"WHEN {level} THEN {value!r}" for level, value in cases)
+    return 1.0, f"CASE {name} {points} END"  # NULL for a missing value and for an unseen level
+
+
+def _product(coefficient: float, value: str) -> str:
+    """The coefficient has a decimal point even if it is whole, so that integers do not overflow."""
+    return f"{float(coefficient)!r} * {value}"
 
 
 def _subset(condition: Subset) -> str:

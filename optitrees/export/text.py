@@ -18,7 +18,7 @@ def _lines(model: Model, node: int, lead: str, indent: str) -> Iterator[str]:
         line += f"  ->  {wording.one_line(model.prediction(node))}"
     if not children or node == 0:
         size = wording.rows(model.tree.counts[node].sum())
-        line += f"  [{' | '.join([size, *wording.class_counts(model, node)])}]"
+        line += f"  [{' | '.join([size, *wording.class_counts(model, node).values()])}]"
     yield line
     if children:
         yield from _lines(model, children[0], indent + "|-- ", indent + "|   ")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from optitrees.export.conditions import Condition, Interval, Model, Subset
+from optitrees.export.conditions import Coefficient, Condition, Interval, Model, Subset
+from optitrees.model.column import Column, Level
 
 #: Marks the way of missing values at a split where training had none.
 MARK = "*"
@@ -38,23 +39,21 @@ def level(value: Any) -> str:
     return f'"{text}"' if unclear else text
 
 
-def weighted_sum(
-    coefficients: Sequence[float], names: Iterable[str], term: Callable[[float, str], str]
-) -> str:
-    """``a*x - b*y + ...``, where `term` writes one product."""
+def weighted_sum(terms: Iterable[tuple[float, str]], product: Callable[[float, str], str]) -> str:
+    """``a*x - b*y + ...`` from (coefficient, name) pairs, where `product` writes one term."""
     text = ""
-    for coefficient, name in zip(coefficients, names, strict=True):
+    for coefficient, name in terms:
         sign = (" - " if text else "-") if coefficient < 0 else (" + " if text else "")
-        text += sign + term(abs(coefficient), name)
+        text += sign + product(abs(coefficient), name)
     return text
 
 
 def subject(condition: Condition) -> str:
     """What a condition is about: a column, or a weighted sum of columns."""
-    names = [one_line(column.name) for column in condition.columns]
     if isinstance(condition, Interval) and condition.coefficients:
-        return weighted_sum(condition.coefficients, names, _term)
-    return names[0]
+        pairs = zip(condition.columns, condition.coefficients, strict=True)
+        return weighted_sum((term for pair in pairs for term in _terms(*pair)), _product)
+    return one_line(condition.columns[0].name)
 
 
 def values(condition: Condition) -> str:
@@ -76,6 +75,11 @@ def step(condition: Condition | None) -> str:
     return f"{subject(condition)} {answer(condition)}" if condition else "all rows"
 
 
+def typeset(condition: Condition) -> str:
+    """`step`, for pictures and pages, which have a sign for "at most"."""
+    return f"{subject(condition)} {re.sub('^<=', '≤', answer(condition))}"
+
+
 def rule(path: Sequence[Condition]) -> str:
     """A whole path. It leaves out the ways of missing values that `is_marked`."""
     either = "({} or missing)" if len(path) > 1 else "{} or missing"
@@ -92,14 +96,14 @@ def rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
-def class_counts(model: Model, node: int) -> list[str]:
-    """``admit: 9 (90%)`` for each class. Of more than two, those without rows are left out."""
+def class_counts(model: Model, node: int) -> dict[int, str]:
+    """``admit: 9 (90%)``, by class index. Of more than two, those without rows are left out."""
     counts = model.tree.counts[node]
-    return [
-        f"{one_line(label)}: {count:,} ({percent(count, counts.sum())})"
-        for label, count in zip(model.labels, counts, strict=True)
+    return {
+        k: f"{one_line(label)}: {count:,} ({percent(count, counts.sum())})"
+        for k, (label, count) in enumerate(zip(model.labels, counts, strict=True))
         if count or len(counts) <= 2
-    ]
+    }
 
 
 def footnotes(model: Model) -> list[str]:
@@ -108,10 +112,12 @@ def footnotes(model: Model) -> list[str]:
     notes = []
     if any(map(is_marked, steps)):
         notes.append(f"{MARK} Missing values go this way; training had none at this split.")
-    if any(isinstance(condition, Subset) for condition in steps):
+    if any(column.levels for condition in steps for column in condition.columns):
         notes.append("A level that training never saw counts as missing.")
     if any(len(condition.features) > 1 for condition in steps):
         notes.append("A sum is missing if any of its terms is.")
+    if any(isinstance(c, Interval) and any(column.levels for column in c.columns) for c in steps):
+        notes.append("A [condition] in a sum is 1 if it holds, and 0 if not.")
     return notes + model.note.splitlines()
 
 
@@ -123,9 +129,19 @@ def _is_two_sided(condition: Interval) -> bool:
     return float("-inf") < condition.low < condition.high < float("inf")
 
 
-def _term(coefficient: float, name: str) -> str:
-    if re.search(r"[-+*/<>=]|^\d", name):
-        name = f"({name})"
+def _terms(column: Column, coefficient: Coefficient) -> list[tuple[float, str]]:
+    """One term for a number; for a category, one for each group of levels with equal points."""
+    name = one_line(column.name)
+    if not isinstance(coefficient, tuple):
+        return [(coefficient, f"({name})" if re.search(r"[-+*/<>=]|^[\d\[]", name) else name)]
+    groups: dict[float, list[Level]] = {}
+    for points, value in zip(coefficient, column.levels, strict=True):
+        if points or not any(coefficient):
+            groups.setdefault(points, []).append(value)
+    return [(points, f"[{name} {_one_of(levels)}]") for points, levels in groups.items()]
+
+
+def _product(coefficient: float, name: str) -> str:
     return name if coefficient == 1 else f"{number(coefficient)}*{name}"
 
 
@@ -143,8 +159,11 @@ def _predicate(condition: Condition) -> str:
 
 def _membership(condition: Subset) -> str:
     levels, others = condition.levels, condition.other_levels
-    if len(levels) == 1:
-        return f"= {level(levels[0])}"
     if len(levels) > max(_MOST_LEVELS_LISTED, len(others)):
         return f"not in {{{', '.join(map(level, others))}}}"
-    return f"in {{{', '.join(map(level, levels))}}}"
+    return _one_of(levels)
+
+
+def _one_of(levels: list[Level]) -> str:
+    listed = ", ".join(map(level, levels))
+    return f"= {listed}" if len(levels) == 1 else f"in {{{listed}}}"

@@ -92,6 +92,9 @@ def _read(document: Document) -> Saved:
     schema = Schema(tuple(columns), document.named_columns)
     if len(set(schema.names)) < len(schema.names):
         raise ValueError("two of its columns have the same name")
+    for column in schema.columns:
+        if bool(column.levels) != (column.kind == "categorical"):
+            raise ValueError(f"column {column.name!r} must have levels if and only if categorical")
 
     def read_tree(record: Any) -> Tree:
         return read_nodes(TreeRecord.model_validate(record).nodes, schema, len(document.classes))

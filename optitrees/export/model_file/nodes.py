@@ -4,9 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from optitrees.export.conditions import Coefficient
 from optitrees.export.model_file import records
+from optitrees.model.column import Column
 from optitrees.model.schema import Schema
-from optitrees.model.splits import MissingSplit, PlaneSplit, Split, SubsetSplit, ThresholdSplit
+from optitrees.model.splits import (
+    MissingSplit,
+    PlaneSplit,
+    Split,
+    SubsetSplit,
+    ThresholdSplit,
+)
 from optitrees.model.tree import NodeStatistics, Tree
 
 #: Lists of questions are deeper than the `MAX_DEPTH` of trees, but exports recurse.
@@ -50,7 +58,7 @@ def _write_split(split: Split) -> dict[str, Any]:
     record: dict[str, Any]
     if isinstance(split, PlaneSplit):
         record = {"kind": "hyperplane", "features": list(map(int, split.features))}
-        record["coefficients"] = list(map(float, split.coefficients))
+        record["coefficients"] = [np.array(c, float).tolist() for c in split.coefficients]
     else:
         kind = "subset" if isinstance(split, SubsetSplit) else "threshold"
         record = {"kind": kind, "feature": int(split.feature)}
@@ -68,8 +76,8 @@ def _read_split(record: records.SplitRecord) -> Split:
         return SubsetSplit(record.feature, frozenset(record.levels), record.missing_left)
     if isinstance(record, records.MissingRecord):
         return MissingSplit(record.feature)
-    features, coefficients = tuple(record.features), tuple(record.coefficients)
-    return PlaneSplit(features, coefficients, record.threshold, record.missing_left)
+    coefficients: Any = tuple(tuple(c) if isinstance(c, list) else c for c in record.coefficients)
+    return PlaneSplit(tuple(record.features), coefficients, record.threshold, record.missing_left)
 
 
 def _check_preorder(nodes: list[records.NodeRecord]) -> None:
@@ -102,14 +110,22 @@ def _node_fault(node: records.NodeRecord, n_classes: int) -> str | None:
 def _split_fault(split: Split, schema: Schema) -> str | None:
     if max(split.features) >= len(schema.columns):
         return f"asks about column {max(split.features)}, but there are {len(schema.columns)}"
-    if isinstance(split, PlaneSplit) and len(split.coefficients) != len(split.features):
-        return "needs one coefficient for each feature"
-    kinds = ["categorical" if isinstance(split, SubsetSplit) else "numeric"]
-    if isinstance(split, MissingSplit):
-        kinds.append("categorical")
-    for column in (schema.columns[feature] for feature in split.features):
-        if column.kind not in kinds:
-            return f"has a split that does not suit the {column.kind} column {column.name!r}"
-        if isinstance(split, SubsetSplit) and max(split.levels, default=0) >= len(column.levels):
-            return f"names a level that column {column.name!r} does not have"
-    return None
+    columns = [schema.columns[feature] for feature in split.features]
+    if isinstance(split, PlaneSplit):
+        if len(split.coefficients) != len(columns):
+            return "needs one coefficient for each feature"
+        suits = list(map(_suits_term, columns, split.coefficients))
+    elif isinstance(split, SubsetSplit):
+        suits = [max(split.levels, default=0) < len(columns[0].levels)]
+    else:
+        suits = [columns[0].kind == "numeric" or isinstance(split, MissingSplit)]
+    if all(suits):
+        return None
+    column = columns[suits.index(False)]
+    return f"has a split that does not suit the {column.kind} column {column.name!r}"
+
+
+def _suits_term(column: Column, coefficient: Coefficient) -> bool:
+    if isinstance(coefficient, tuple):
+        return 0 < len(coefficient) == len(column.levels)
+    return column.kind == "numeric"

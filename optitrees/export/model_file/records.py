@@ -41,7 +41,7 @@ class MissingRecord(Record):
 class PlaneRecord(Record):
     kind: Literal["hyperplane"]
     features: Annotated[list[Count], Field(min_length=1)]
-    coefficients: list[float]
+    coefficients: list[float | list[float]]
     threshold: float
     missing_left: bool
 
