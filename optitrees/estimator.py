@@ -280,7 +280,7 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
 
     def _encode(self, X: Any) -> Matrix:
         check_is_fitted(self, "tree_")

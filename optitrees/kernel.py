@@ -2,14 +2,19 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +29,7 @@ def kernel(function: Function) -> Function:
     which is a large part of both its compile time and the cost of a call between kernels.
     Recursion is not allowed: numba can crash when it loads a recursive function from its cache.
     """
-    dispatcher = _compile(function)
+    dispatcher = _compile(function, pipeline_class=_Compiler)
     if dispatcher is not function:  # NUMBA_DISABLE_JIT hands the function back
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
             dispatcher._cache = _SourceKeyedCache(function)
@@ -32,13 +37,66 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call. It is cached as a part of its callers."""
-    return cast(Function, _compile(function))
+    """Let kernels call a function. Called from Python, it stays plain Python.
+
+    It is optimised, made into machine code and cached only as a part of its callers. Numba would do
+    all that for each function and again for each caller, which doubles the time of a first fit.
+    """
+    dispatcher = _compile(function, no_cpython_wrapper=True, pipeline_class=_LinkOnlyCompiler)
+    if dispatcher is not function:
+        function.__dict__.update(_numba_type_=numba.typeof(dispatcher), dispatcher=dispatcher)
+    return function
 
 
-def _compile(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, **options)
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    dispatcher = numba.njit(function, **options)
+    if dispatcher is not function:
+        resolve = dispatcher.get_call_template  # or each constant argument would compile anew
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
+    return dispatcher
+
+
+class _Library(JITCodeLibrary):
+    """Optimises once. Numba's other rounds serve to remove reference counts, and we have none."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _LinkOnlyLibrary(_Library):
+    #: Without machine code there is no address at which to set a Python environment.
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _Compiler(Compiler):
+    library = _Library
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # the collector would walk all of pandas and scikit-learn, again and again
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class _LinkOnlyCompiler(_Compiler):
+    library = _LinkOnlyLibrary
 
 
 class _SourceKeyedCache(FunctionCache):

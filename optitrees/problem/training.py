@@ -131,4 +131,4 @@ def _class_weights(class_weight: Any, classes: NDArray[Any], y: Ints, weights: F
         return per_class("class_weight", class_weight, classes, default=1.0)
     totals = np.bincount(y, weights, len(classes))  # "balanced"
     present = totals > 0
-    return np.divide(totals.mean(), totals * present.mean(), np.ones(len(totals)), where=present)
+    return np.asarray(totals.mean() / np.where(present, totals * present.mean(), totals.mean()))

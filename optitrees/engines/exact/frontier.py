@@ -25,6 +25,7 @@ from optitrees.engines.scan.rows import Rows, index_cuts, last_place_left, leaf_
 from optitrees.engines.scan.rules import INFINITE, INHERITED, Rules
 from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Ints
+from optitrees.reference import by_reference
 
 # The state. LOCK is first, since `swap` works on the first cell.
 _LOCK, BEST, KEY, LOWER, CAP, TOLERANCE, RANKED, N_SLOTS, N_OPEN, N_BUSY, N_CUTS, N_STATE = range(
@@ -46,6 +47,7 @@ _HALVINGS = 26
 _TOLERANCE_SHARE = 8
 
 
+@by_reference
 class Frontier(NamedTuple):
     state: Ints
     slots: Ints

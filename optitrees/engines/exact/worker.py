@@ -30,6 +30,7 @@ from optitrees.engines.scan.rules import INFINITE, Rules
 from optitrees.engines.scan.space import Fork, Plan, Space, unpack_plan
 from optitrees.kernel import kernel
 from optitrees.model.arrays import Ints
+from optitrees.reference import by_reference
 
 _MOST_REMEMBERED = 100_000
 _NAP = 1e-4
@@ -57,6 +58,7 @@ class Choice(NamedTuple):
     costs: tuple[int, int] = (0, 0)
 
 
+@by_reference
 class Desk(NamedTuple):
     """The arrays in which a thread works on the tasks of one node."""
 

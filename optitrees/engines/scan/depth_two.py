@@ -4,8 +4,6 @@ The first passes spread a few cuts over each axis. Later ones cut up the interva
 leave open, and sweep only the columns that could still be part of a better tree.
 """
 
-import numpy as np
-
 from optitrees.engines.scan.atomic import peek
 from optitrees.engines.scan.intervals import AT_HIGH, AT_LOW, AXIS, BUDGETS, whole_axis
 from optitrees.engines.scan.lane_scan import Scan, assign_lanes, begin_node, sweep, total_lanes
@@ -80,7 +78,7 @@ def solve_depth_two(
                 take_top(rules, rows, pool, (WIDTH - state[N_LANES]) // state[N_OPEN])
             else:
                 if _open_family(rules, rows, pool, family, budget, axis_bounds):
-                    take_top(rules, rows, pool, np.int64(_FIRST_CUTS))
+                    take_top(rules, rows, pool, _FIRST_CUTS)
                 family += 1
         if state[N_LANES]:
             _scan_lanes(rules, rows, scan, pool)
@@ -100,10 +98,9 @@ def _solve_stump(rules: Rules, rows: Rows, state: Ints, plan: Ints) -> None:
         if peek(rules.stop):
             state[LOWER] = min(state[LOWER], rules.price)
             return
-        for min_leaf in (np.int64(1), rules.min_leaf):  # the bound first, and then the tree
-            errors, place = best_cut(
-                rules, rows, axis, rows.y, np.int64(0), rules.n_classes, min_leaf
-            )
+        for step in range(2):  # the bound first, and then the tree
+            min_leaf = rules.min_leaf if step else 1
+            errors, place = best_cut(rules, rows, axis, rows.y, 0, rules.n_classes, min_leaf)
             cost = errors * rules.scale + rules.price if place >= 0 else INFINITE
             state[LOWER] = min(state[LOWER], cost)
             if cost >= state[BEST]:
@@ -248,7 +245,7 @@ def _try_with_leaf_size(
         room = (
             min(state[CAP], state[BEST]) - cost - (0 if side else pool.lanes[lane, SIDE_BOUNDS + 1])
         )
-        start, stop = (cut, rows.n_blocks[root]) if side else (cut - cut, cut)
+        start, stop = (cut, rows.n_blocks[root]) if side else (0, cut)
         best = int(scan.errors[len(rules.columns), side, lane]) * rules.scale
         left_axis, best_axis = best_axis, LEAF
         for axis in range(len(rules.column_of) if interval[BUDGETS + side] else 0):

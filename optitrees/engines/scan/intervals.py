@@ -28,7 +28,7 @@ def whole_axis(rows: Rows, axis: int, left_budget: int, right_budget: int, inter
 def least_cost(rules: Rules, interval: Ints) -> int:
     """A quick bound on the trees whose root is a cut of the interval."""
     sides = interval[AT_LOW] + interval[AT_HIGH + 1] if rules.bounds & MONOTONE else 0
-    return rules.price + sides  # type: ignore[no-any-return]
+    return rules.price + sides
 
 
 @subkernel
@@ -62,7 +62,7 @@ def _cut_bound(rules: Rules, interval: Ints, weight_left: Ints, cut: int) -> int
     right = interval[AT_LOW + 1] - (weight_left[cut] - weight_left[interval[LOW]]) * rules.scale
     if rules.bounds & MONOTONE:
         left, right = max(left, interval[AT_LOW]), max(right, interval[AT_HIGH + 1])
-    return rules.price + left + right  # type: ignore[no-any-return]
+    return rules.price + left + right
 
 
 @subkernel

@@ -32,11 +32,13 @@ from optitrees.engines.scan.rows import (
 from optitrees.engines.scan.rules import Rules
 from optitrees.kernel import subkernel
 from optitrees.model.arrays import Ints
+from optitrees.reference import by_reference
 
 #: Runs are summed this many at a time, so that their sums stay in the fastest cache.
 _CHUNK = 128
 
 
+@by_reference
 class Scan(NamedTuple):
     """Working memory. With two classes, weights are signed: class 0 counts against class 1."""
 

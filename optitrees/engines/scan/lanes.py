@@ -62,7 +62,7 @@ class _Vector(types.Type):
         super().__init__(name=f"Lanes({dtype})")
 
 
-@register_model(_Vector)  # type: ignore[untyped-decorator]
+@register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()

@@ -21,6 +21,7 @@ from optitrees.engines.scan.rows import Rows
 from optitrees.engines.scan.rules import Rules
 from optitrees.kernel import subkernel
 from optitrees.model.arrays import Bools, Ints
+from optitrees.reference import by_reference
 
 #: Intervals pile up to this number before they are worked off, last in first out. That adds at most
 #: two for each lane and each halving of the rows.
@@ -33,6 +34,7 @@ BEST, LOWER, CAP, TOLERANCE, N_OPEN, N_TAKEN, N_LANES, N_STATE = range(8)
 OWNER, CUT, SIDE_BOUNDS = 0, 1, 2
 
 
+@by_reference
 class Pool(NamedTuple):
     state: Ints
     #: The open intervals as a stack, and from `TAKEN` on, those of the present pass.
@@ -118,7 +120,7 @@ def split_taken(rules: Rules, rows: Rows, pool: Pool, errors: Lanes) -> None:
     for lane in range(n_lanes - 1, -1, -1):
         slot = lanes[lane, OWNER]
         if lane + 1 == n_lanes or lanes[lane + 1, OWNER] != slot:
-            _push_piece(rules, rows, pool, errors, slot, lane, np.int64(-1))
+            _push_piece(rules, rows, pool, errors, slot, lane, -1)
         before = lane - 1 if lane and lanes[lane - 1, OWNER] == slot else -1
         _push_piece(rules, rows, pool, errors, slot, before, lane)
 

@@ -8,6 +8,7 @@ from optitrees.engines.scan.atomic import peek
 from optitrees.engines.scan.rules import INFINITE, Rules
 from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Ints
+from optitrees.reference import by_reference
 
 # An entry packs, from the lowest bit up: the row's number, its class, whether the rows at its
 # place are of more than one class, and its place on the axis.
@@ -19,6 +20,7 @@ MIXED_BIT = 1 << (PLACE_SHIFT - 1)
 PLACE_BITS = MAX_ROWS << PLACE_SHIFT
 
 
+@by_reference
 class Rows(NamedTuple):
     """Rows are numbered from 0 within the node, in order of class.
 
@@ -83,7 +85,7 @@ def index_cuts(rows: Rows, axis: int) -> None:
 @subkernel
 def last_place_left(rows: Rows, axis: int, cut: int) -> int:
     """Names a cut in a way that holds outside this node too."""
-    return rows.entries[axis, rows.rows_left[axis, cut] - 1] >> PLACE_SHIFT  # type: ignore[no-any-return]
+    return rows.entries[axis, rows.rows_left[axis, cut] - 1] >> PLACE_SHIFT
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optitrees.model.arrays import Bools, Floats, Ints
+from optitrees.reference import by_reference
 
 #: Above every cost, and small enough to add a few times.
 INFINITE = 1 << 60
@@ -19,6 +20,7 @@ MONOTONE, NEIGHBOUR, INHERITED, COLUMN = 1, 2, 4, 8
 ALL_BOUNDS = MONOTONE | NEIGHBOUR | INHERITED | COLUMN
 
 
+@by_reference
 class Rules(NamedTuple):
     n_classes: int
     #: The cost of a unit of misclassified weight, and of a split.

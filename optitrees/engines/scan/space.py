@@ -110,7 +110,7 @@ class Space:
     def cost(self, tree: Tree) -> int:
         cells = tree.apply(self.data.matrix)[self.data.source] * self.data.n_classes + self.data.y
         weights = np.bincount(cells, self.rows.weight, tree.n_nodes * self.data.n_classes)
-        errors = misclassification(weights.reshape(tree.n_nodes, -1)).sum()
+        errors = misclassification(np.asarray(weights, float).reshape(tree.n_nodes, -1)).sum()
         return min(int(errors) * self.rules.scale + tree.n_splits * self.rules.price, INFINITE)
 
     def build(self, plan: Plan, inside: Bools | None = None) -> Node:
