@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from sklearn.linear_model import lasso_path
-from sparse_data import planted, recovery
+from sparse_data import lasso_support, planted, recovery
 
 from robust_split import SparseClassifier, SparseRegressor
 
@@ -53,8 +53,7 @@ def time_abess(kind, X, y, true, ours):
 def time_lasso(X, y, true, ours):
     """The default path of 100 penalties, scored at the first point with enough columns."""
     (_, path, _), seconds = timed(lasso_path, X, y - y.mean(), copy_X=False)
-    sizes = np.count_nonzero(path, axis=0)
-    found = np.flatnonzero(path[:, np.argmax(sizes >= N_TRUE)])
+    found = lasso_support(path, N_TRUE)
     report("lasso_path", seconds, found, true, f"{seconds / ours:.1f} times ours")
 
 
