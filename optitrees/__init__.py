@@ -1,8 +1,9 @@
 """Optimal decision trees."""
 
 from optitrees.classifier import OptimalTreeClassifier
+from optitrees.hardest import explain_hardest
 from optitrees.loading import load
 from optitrees.problem.problem import InfeasibleError
 from optitrees.triage import evaluate_rule
 
-__all__ = ["InfeasibleError", "OptimalTreeClassifier", "evaluate_rule", "load"]
+__all__ = ["InfeasibleError", "OptimalTreeClassifier", "evaluate_rule", "explain_hardest", "load"]
