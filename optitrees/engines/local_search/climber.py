@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from optitrees.engines.local_search.state import (
     PROPOSAL,
     QUEUE,
     ROOT,
+    ROUNDING,
     SCORING,
     allocate,
 )
@@ -22,7 +25,12 @@ from optitrees.model.splits import MissingSplit, Split, SubsetSplit, ThresholdSp
 from optitrees.model.tree import MAJORITY, Branch, Leaf, Node, Tree
 from optitrees.problem.problem import Problem
 
-_UNLIMITED = 2**62
+
+class _Rules(NamedTuple):
+    scoring: int
+    price: float = 0.0
+    fine: float = 0.0
+    fine_rate: float = 0.0
 
 
 class Climber:
@@ -33,6 +41,7 @@ class Climber:
         self.state = allocate(problem, halt.flag)
         self.search, self.nodes = self.state.search[0], self.state.nodes
         self.search["random"] = rng.integers(1, 2**31 - 1)
+        self.search["max_moves"] = 2**62
         self.load(Leaf())
 
     def load(self, root: Node) -> None:
@@ -41,37 +50,35 @@ class Climber:
         self.search["free"] = NONE
         self.nodes[ROOT]["end"] = self.data.n_rows
         self._write(root, ROOT, NONE)
+        self._rules: _Rules | None = None
 
-    def grow(self, n_columns: int, criterion: str = "gini") -> None:
-        """Extend the tree greedily, with no penalty."""
-        self._set_rules(SCORING[criterion], 0.0)
-        moves.grow(self.state, n_columns)
+    def grow(self, n_columns: int, criterion: str = "gini", top: int = ROOT) -> None:
+        """Replace a subtree by a greedy one, each split the best of `n_columns` random columns."""
+        self._climb(_Rules(SCORING[criterion]), n_columns, top)
 
     def descend(
         self,
         complexity: float | None = None,
         criterion: str | None = None,
-        max_moves: int = _UNLIMITED,
     ) -> None:
         """Move to a local optimum, with each leaf labelled by its majority.
 
         With the problem's own complexity, which is the default, the smaller of two equal trees
         wins. With a complexity of 0 given here, idle splits stay, as a later move may use them.
         """
-        price = self._price() if complexity is None else complexity * self.data.total_weight
-        self._set_rules(SCORING[criterion or self.problem.criterion], price)
-        moves.descend(self.state, max_moves)
+        price = self._price if complexity is None else complexity * self.data.total_weight
+        self._climb(_Rules(SCORING[criterion or self.problem.criterion], price))
 
     def descend_under_floors(self, needed: Floats, fine: float, fine_rate: float) -> None:
         """Move to a local optimum, labels too, paying for each class that is under its floor."""
         scoring = SCORING[self.problem.criterion]
         self.state.classes["needed"] = needed
         scoring = HELD_LABEL if scoring == MAJORITY_LABEL else scoring
-        self._set_rules(scoring, self._price(), fine, fine_rate)
-        moves.descend(self.state, _UNLIMITED)
+        self._climb(_Rules(scoring, self._price, fine, fine_rate))
 
     def weigh_classes(self, class_weight: Floats) -> None:
         self.state.classes["weight"] = class_weight
+        self._rules = None
 
     @property
     def objective(self) -> float:
@@ -101,18 +108,22 @@ class Climber:
             split = self.data.threshold_split(feature, node["rank"], bool(node["missing_left"]))
         return Branch(split, self.root(node["left"]), self.root(node["right"]))
 
+    @cached_property
     def _price(self) -> float:
         total = self.data.total_weight
         # The least price that a visit can tell from rounding, unless some row weighs as little.
-        tie = 8 * moves.ROUNDING * (self.data.n_rows + 256) * total
+        tie = 8 * ROUNDING * (self.data.n_rows + 256) * total
         return max(self.problem.complexity * total, min(tie, 0.01 * self.data.weight.min()))
 
-    def _set_rules(self, scoring: int, price: float, fine: float = 0, fine_rate: float = 0) -> None:
+    def _climb(self, rules: _Rules, n_columns: int | None = None, top: int = ROOT) -> None:
         search = self.search
-        search["scoring"], search["price"] = scoring, price
-        search["has_floors"], search["fine"], search["fine_rate"] = fine_rate > 0, fine, fine_rate
-        self.nodes["digest"][: search["n_allocated"]] = -1  # so that every node becomes stale
-        moves.refresh(self.state)
+        search["scoring"], search["price"], search["fine"], search["fine_rate"] = rules
+        search["has_floors"], search["is_greedy"] = rules.fine_rate > 0, n_columns is not None
+        search["n_columns"] = n_columns or self.data.n_features
+        if n_columns is None and rules != self._rules:
+            self.nodes["digest"][: search["n_allocated"]] = -1  # so that every node becomes stale
+            self._rules = rules
+        moves.climb(self.state, top)
 
     def _write(self, source: Node, index: int, parent: int) -> None:
         node = self.nodes[index]

@@ -13,7 +13,6 @@ import numpy as np
 from optitrees.engines.local_search.climber import Climber
 from optitrees.engines.local_search.restarts import Candidate, Halt
 from optitrees.model.arrays import Floats
-from optitrees.model.tree import Leaf
 from optitrees.problem.problem import Problem
 
 _ROUNDS = 4
@@ -30,7 +29,8 @@ def climb_under_floors(
     best = None
     for turn in range(_ROUNDS):
         climber.weigh_classes(data.class_weight + bonus)
-        climber.grow(n_columns)
+        if turn == 0:
+            climber.grow(n_columns)
         climber.descend(complexity=0, criterion="misclassification")
         is_short = climber.recalled() < needed
         climber.weigh_classes(data.class_weight)
@@ -66,7 +66,6 @@ def estimate_bonus(problem: Problem, rng: np.random.Generator, halt: Halt) -> Fl
     climber, bonus = Climber(problem, rng, halt), _first_bonus(problem)
     for turn in range(2 * _ROUNDS):
         climber.weigh_classes(problem.dataset.class_weight + bonus)
-        climber.load(Leaf())
         climber.grow(problem.dataset.n_features)
         climber.descend()
         bonus *= np.where(climber.recalled() < problem.recall_needed, 4.0, 1 / 4) ** (0.7**turn)

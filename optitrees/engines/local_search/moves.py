@@ -1,254 +1,177 @@
-"""The two loops of a restart: grow a greedy tree, then move until no move helps.
+"""The loop of a restart: choose a node, find its best split with the subtrees held, make the move.
 
-Every move is a new split at one node, with its subtrees held. At a leaf, that grows the tree. A
-split that sends all rows one way replaces the node by that child.
+At a leaf, that grows the tree. A split that sends all rows one way replaces the node by that child.
+A greedy start is the same loop, in which every leaf is split, whether that pays or not.
 """
 
 import math
 
-from optitrees.engines.local_search.columns import PAIRED_CLASSES, try_column
+from optitrees.engines.local_search.columns import try_column
+from optitrees.engines.local_search.kinds import describe
 from optitrees.engines.local_search.nodes import (
     add_children,
     copy_split,
-    goes_left,
+    count_uses,
     list_subtree,
+    make_leaf,
     mark_path,
     prune,
     random_below,
     settle,
 )
+from optitrees.engines.local_search.orders import PAIRED_CLASSES
 from optitrees.engines.local_search.state import (
     AGENDA,
-    BUCKETS,
-    HELD_LABEL,
-    ITEM,
     LISTING,
     NONE,
     PROPOSAL,
     ROOT,
-    Int32s,
     Records,
     State,
 )
-from optitrees.engines.local_search.sweep import sweep
 from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Ints
 
-#: The rounding error that one row can add to a sweep, as a share of the sums.
-ROUNDING = 1e-15
+_ENOUGH, _BARRED = -2, -3
 
 
 @kernel
-def refresh(state: State) -> None:
-    """Route and score the whole tree, after Python has changed it or the rules."""
-    settle(state, ROOT)
-
-
-@kernel
-def grow(state: State, n_columns: int) -> None:
-    """Split leaves as CART does, each on the best of `n_columns` random columns.
-
-    Under a limit on splits or on columns, the leaf that gains most goes first.
-    """
-    search, nodes, waiting = state.search[0], state.nodes, state.lists[AGENDA]
-    in_order = search.max_splits < min(2**search.max_depth, len(state.y) // search.min_leaf) - 1
-    in_order |= search.max_features < len(state.columns)
-    n_waiting = list_subtree(nodes, ROOT, waiting)
-    for i in range(n_waiting):
-        nodes[waiting[i]].gain = math.inf  # not known yet
-    while n_waiting and search.n_splits < search.max_splits and not state.halt[0]:
-        n_waiting -= 1
-        for i in range(n_waiting * in_order):
-            if nodes[waiting[i]].gain > nodes[waiting[n_waiting]].gain:
-                waiting[i], waiting[n_waiting] = waiting[n_waiting], waiting[i]
-        index = int(waiting[n_waiting])
-        node = nodes[index]
-        if node.left != NONE or node.depth >= search.max_depth or node.loss <= 0:
-            continue
-        only_used = _count_uses(search, nodes, index, state.columns, state.lists[LISTING])
-        if node.gain == math.inf or (only_used and not state.columns[node.feature].uses):
-            _describe(state, index)
-            _try_children(state, index)
-            as_leaf, search.best = state.costs[0], math.inf
-            _try_columns(state, index, n_columns, only_used)
-            node.gain = as_leaf - search.best
-            copy_split(nodes, state.levels, PROPOSAL, index)
-            n_waiting += node.gain > -math.inf
-        else:
-            add_children(search, nodes, index)
-            settle(state, index)
-            nodes[node.left].gain = nodes[node.right].gain = math.inf
-            waiting[n_waiting], waiting[n_waiting + 1] = node.left, node.right
-            n_waiting += 2
-
-
-@kernel
-def descend(state: State, max_moves: int) -> None:
-    """Visit the stale nodes in random order, again and again, until none has a move."""
+def climb(state: State, top: int) -> None:
+    """Grow the subtree of `top` afresh if `search.is_greedy`; else move until no move helps."""
     search, nodes, agenda = state.search[0], state.nodes, state.lists[AGENDA]
-    search.n_moves, n_before = 0, -1
+    search.n_moves, search.n_moves_before, search.n_waiting = 0, -1, 0
+    changed = ROOT
+    if search.is_greedy:
+        make_leaf(search, nodes, top, state.lists[LISTING])
+        mark_path(nodes, top)
+        agenda[0], search.n_waiting, nodes[top].gain = top, 1, math.inf
     while True:
-        prune(search, nodes, state.lists)
-        if search.n_moves == n_before:
+        if changed != NONE:
+            settle(state, changed)
+        if search.is_greedy:
+            index = _next_leaf(search, nodes, agenda)
+        else:
+            index = _next_stale(search, nodes, state.lists)
+        if index == NONE:
             return
-        n_before = search.n_moves
-        for size in range(list_subtree(nodes, ROOT, agenda), 0, -1):
-            drawn = random_below(search, size)
-            index, agenda[drawn] = int(agenda[drawn]), agenda[size - 1]
-            if nodes[index].stale and search.n_moves < max_moves and not state.halt[0]:
-                search.n_moves += _visit(state, index)
+        changed = NONE
+        if not state.halt[0] and search.n_moves < search.max_moves and _visit(state, index):
+            changed = index
+            search.n_moves += 1
+
+
+@subkernel
+def _next_stale(search: Records, nodes: Records, lists: Ints) -> int:
+    """Each pass prunes, and then takes the nodes in random order. The last pass makes no move."""
+    agenda = lists[AGENDA]
+    while True:
+        if not search.n_waiting:
+            prune(search, nodes, lists)
+            if search.n_moves == search.n_moves_before:
+                return NONE
+            search.n_moves_before = search.n_moves
+            search.n_waiting = list_subtree(nodes, ROOT, agenda)
+        drawn = random_below(search, search.n_waiting)
+        search.n_waiting -= 1
+        index, agenda[drawn] = int(agenda[drawn]), agenda[search.n_waiting]
+        if nodes[index].stale:
+            return index
+
+
+@subkernel
+def _next_leaf(search: Records, nodes: Records, agenda: Ints) -> int:
+    """Under a limit on splits or columns, all leaves are rated, and the best is split first."""
+    if not search.n_waiting or search.n_splits >= search.max_splits:
+        return NONE
+    search.n_waiting -= 1
+    last = search.n_waiting
+    for i in range(last * search.is_limited):
+        if nodes[agenda[i]].gain > nodes[agenda[last]].gain:
+            agenda[i], agenda[last] = agenda[last], agenda[i]
+    return int(agenda[last])
 
 
 @subkernel
 def _visit(state: State, index: int) -> bool:
-    """Make the best move at a node, if one lowers the cost."""
-    search, nodes, leaves = state.search[0], state.nodes, state.leaves
-    node, n_classes = nodes[index], len(state.classes)
-    is_leaf, chooses_labels = node.left == NONE, (node.left == NONE) & (search.has_floors != 0)
-    only_used = _count_uses(search, nodes, index, state.columns, state.lists[LISTING])
-    may_split = (node.depth < search.max_depth) & (
-        (not is_leaf) | chooses_labels | (node.loss > search.price)
-    )
+    """Make the best move at a node, if there is one. The caller then settles the node."""
+    search, nodes = state.search[0], state.nodes
+    only_used = count_uses(search, nodes, index, state.columns, state.lists[LISTING])
+    may_split = _may_split(search, nodes[index], only_used)
+    if not may_split | search.has_floors:
+        return False
+    describe(state, index)
+    for pair in range(_count_label_pairs(search, nodes[index], len(state.classes))):
+        if _label_leaves(search, nodes[index], state.leaves, len(state.classes), pair):
+            # Column -1 has one rank: its sweep gives the present cost, and that of each child.
+            for drawn in range(-1, len(state.columns) * may_split):
+                feature = _draw_column(search, state.columns, drawn, only_used)
+                if feature == _ENOUGH or state.halt[0] & (drawn >= 0):
+                    break
+                if feature != _BARRED:
+                    try_column(state, index, feature)
+    return _move(search, nodes, state.levels, state.lists[AGENDA], index)
+
+
+@subkernel
+def _may_split(search: Records, node: Records, only_used: bool) -> bool:
+    is_leaf = node.left == NONE
+    could_pay = (not is_leaf) | (search.has_floors != 0) | (node.loss > search.price)
+    has_room = could_pay & (node.depth < search.max_depth)
     is_barred = is_leaf & (search.n_splits >= search.max_splits)
     # A limit on the whole tree can loosen while the node stays as it is.
-    node.stale = search.has_floors | (may_split & (only_used | is_barred))
-    may_split &= not is_barred
-    if not (may_split | chooses_labels):
-        return False
-    _describe(state, index)
-    search.best = math.inf
-    present, labels = 0.0, (node.label, node.label)
-    for pair in range(n_classes**2 if chooses_labels else 1):
-        left, right = (node.label + pair // n_classes) % n_classes, (node.label + pair) % n_classes
-        if chooses_labels:
-            if n_classes > PAIRED_CLASSES and node.label != left and node.label != right:
-                continue
-            leaves[0].label, leaves[1].label = left, right
-        before = search.best
-        _try_children(state, index)
-        present = present if pair else search.present
-        if may_split and not (chooses_labels and left == right and search.scoring == HELD_LABEL):
-            _try_columns(state, index, len(state.columns), only_used)
-        labels = (left, right) if search.best < before else labels
-    if not search.best < present:
-        return False
-    search.gained += present - search.best
-    if is_leaf:
-        add_children(search, nodes, index)
-        nodes[node.left].label, nodes[node.right].label = labels
-    copy_split(nodes, state.levels, PROPOSAL, index)
-    settle(state, index)
-    mark_path(nodes, index if is_leaf or search.has_levels else node.parent)
-    return True
+    node.stale = search.is_greedy | search.has_floors | (has_room & (only_used | is_barred))
+    search.best = search.present = math.inf
+    return bool(has_room & (not is_barred))
 
 
 @subkernel
-def _try_children(state: State, index: int) -> None:
-    """Find the node's `present` cost, and propose either child in its place."""
-    search, node, proposal = state.search[0], state.nodes[index], state.nodes[PROPOSAL]
-    keys = state.keys[0][: node.end - node.start]
-    for i in range(len(keys)):
-        keys[i] = state.kind_of[i]
-    sweep(state, keys)
-    n_left = len(keys) if node.left == NONE else state.nodes[node.left].end - node.start
-    search.present = state.costs[n_left]
-    if search.best == math.inf:
-        search.best = search.present
-    for all_left in range(2):
-        if state.costs[all_left * len(keys)] < search.best - search.margin:
-            search.best = state.costs[all_left * len(keys)]
-            proposal.feature = proposal.is_subset = proposal.missing_left = 0
-            proposal.rank = ITEM if all_left else -1
+def _count_label_pairs(search: Records, node: Records, n_classes: int) -> int:
+    """Under floors, a move at a leaf also chooses the labels of the two new leaves."""
+    return n_classes * n_classes if search.has_floors and node.left == NONE else 1
 
 
 @subkernel
-def _try_columns(state: State, index: int, n_columns: int, only_used: bool) -> None:
-    """Try random columns: this many, and then more until one has a split."""
-    search, node, columns = state.search[0], state.nodes[index], state.columns
-    for i in range(len(columns)):
-        if state.halt[0] or (i >= n_columns and search.best < math.inf):
-            return
-        drawn = columns[i + random_below(search, len(columns) - i)]
-        feature = drawn.shuffled
-        drawn.shuffled, columns[i].shuffled = columns[i].shuffled, feature
-        if columns[feature].uses or not only_used:
-            try_column(state, state.rows[node.start : node.end], feature)
-
-
-@subkernel
-def _count_uses(
-    search: Records, nodes: Records, index: int, columns: Records, listing: Ints
+def _label_leaves(
+    search: Records, node: Records, leaves: Records, n_classes: int, pair: int
 ) -> bool:
-    """Whether the other nodes use as many columns as the tree may."""
-    if search.max_features == len(columns):
+    """Whether a pair is worth trying. Pair 0 is the leaf's own label on both sides."""
+    if node.left != NONE:
+        return True
+    left, right = pair // n_classes, pair % n_classes
+    leaves[0].label = (node.label + left) % n_classes
+    leaves[1].label = (node.label + right) % n_classes
+    return n_classes <= PAIRED_CLASSES or left * right == 0
+
+
+@subkernel
+def _draw_column(search: Records, columns: Records, drawn: int, only_used: bool) -> int:
+    """Random columns: `search.n_columns` of them, and then more until one has a split."""
+    if drawn < 0:
+        return NONE
+    if drawn >= search.n_columns and search.best < math.inf:
+        return _ENOUGH
+    other = columns[drawn + random_below(search, len(columns) - drawn)]
+    feature: int = other.shuffled
+    other.shuffled, columns[drawn].shuffled = columns[drawn].shuffled, feature
+    return _BARRED if only_used and not columns[feature].uses else feature
+
+
+@subkernel
+def _move(search: Records, nodes: Records, levels: Records, agenda: Ints, index: int) -> bool:
+    node, gain = nodes[index], search.present - search.best
+    if not gain > (-math.inf if search.is_greedy else 0):
         return False
-    for feature in range(len(columns)):
-        columns[feature].uses = 0
-    n_used = 0
-    for i in range(list_subtree(nodes, ROOT, listing)):
-        if listing[i] != index and nodes[listing[i]].left != NONE:
-            column = columns[nodes[listing[i]].feature]
-            n_used += column.uses == 0
-            column.uses += 1
-    return bool(n_used >= search.max_features)
-
-
-@subkernel
-def _describe(state: State, index: int) -> None:
-    """Prepare the sweeps at a node: number the leaves below it, and find the kind of each row."""
-    search, nodes, leaves, classes = state.search[0], state.nodes, state.leaves, state.classes
-    node, listing = nodes[index], state.lists[LISTING]
-    search.n_leaves, needed = 0, 0.0
-    for label in range(len(classes)):
-        classes[label].elsewhere = 0.0
-        needed += classes[label].needed
-    for i in range(list_subtree(nodes, ROOT if search.has_floors else index, listing)):
-        leaf = nodes[listing[i]]
-        if leaf.left == NONE and node.start <= leaf.start < node.end:
-            leaf.slot, leaves[search.n_leaves].label = search.n_leaves, leaf.label
-            search.n_leaves += 1
-        elif leaf.left == NONE:
-            classes[leaf.label].elsewhere += leaf.recalled
+    if search.is_greedy & search.is_limited and node.gain == math.inf:
+        node.gain, agenda[search.n_waiting] = gain, index
+        search.n_waiting += 1
+        return False
+    search.gained += gain
+    mark_path(nodes, index if node.left == NONE or search.has_levels else node.parent)
+    copy_split(nodes, levels, PROPOSAL, index)
     if node.left == NONE:
-        search.n_leaves, leaves[1].label = 2, node.label
-    scale = _find_kinds(state, index) + search.price * search.n_leaves
-    scale += search.fine + search.fine_rate * needed
-    search.margin = ROUNDING * (node.end - node.start + 256) * scale
-
-
-@subkernel
-def _find_kinds(state: State, index: int) -> float:
-    """Fill `kind_of`, and return the node's weight. A collision only lists a kind twice."""
-    nodes, levels, ranks, columns = state.nodes, state.levels, state.ranks, state.columns
-    node, kinds, seen = nodes[index], state.kinds, state.buckets
-    n_kinds, total = 0, 0.0
-    for i in range(node.end - node.start):
-        row = state.rows[node.start + i]
-        left, right, label, weight = 0, 1, state.y[row], state.sample_weight[row]
-        if node.left != NONE:
-            left = _leaf_slot(nodes, levels, ranks, columns, node.left, row)
-            right = _leaf_slot(nodes, levels, ranks, columns, node.right, row)
-        bucket = (left * 521 + right * 31 + label + int(min(weight, 1e9)) * 977) & (BUCKETS - 1)
-        found = seen[bucket] if 0 <= seen[bucket] < n_kinds else 0
-        kind = kinds[found]
-        is_equal = (kind.left == left) & (kind.right == right) & (kind.label == label)
-        if not (is_equal & (kind.sample_weight == weight) & (n_kinds > 0)):
-            found = seen[bucket] = n_kinds
-            kind, n_kinds = kinds[found], n_kinds + 1
-            kind.left, kind.right, kind.label, kind.count = left, right, label, 1
-            kind.sample_weight, kind.weight = weight, weight * state.classes[label].weight
-        state.kind_of[i] = found
-        total += kind.weight
-    state.search[0].n_kinds = n_kinds
-    return total
-
-
-@subkernel
-def _leaf_slot(
-    nodes: Records, levels: Records, ranks: Int32s, columns: Records, index: int, row: int
-) -> int:
-    while nodes[index].left != NONE:
-        node = nodes[index]
-        rank, missing_rank = ranks[node.feature, row], columns[node.feature].n_values
-        index = node.right - goes_left(node, levels[index], rank, missing_rank)
-    return int(nodes[index].slot)
+        add_children(search, nodes, index)
+        nodes[node.left].label, nodes[node.right].label = search.left_label, search.right_label
+    for child in range(node.left, node.left + 2 * search.is_greedy):
+        nodes[child].gain, agenda[search.n_waiting] = math.inf, child
+        search.n_waiting += 1
+    return True

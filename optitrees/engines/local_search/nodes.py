@@ -187,3 +187,21 @@ def _summarise(
             node.loss -= weight * math.log2(weight / total)
         elif label != node.label:
             node.loss += weight
+
+
+@subkernel
+def count_uses(
+    search: Records, nodes: Records, index: int, columns: Records, listing: Ints
+) -> bool:
+    """Whether the other nodes use as many columns as the tree may."""
+    if search.max_features == len(columns):
+        return False
+    for feature in range(len(columns)):
+        columns[feature].uses = 0
+    n_used = 0
+    for i in range(list_subtree(nodes, ROOT, listing)):
+        if listing[i] != index and nodes[listing[i]].left != NONE:
+            column = columns[nodes[listing[i]].feature]
+            n_used += column.uses == 0
+            column.uses += 1
+    return bool(n_used >= search.max_features)

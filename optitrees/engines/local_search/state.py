@@ -1,11 +1,12 @@
 """The arrays in which one restart works. Kernels allocate nothing, so all of it is here."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optitrees.problem.problem import Problem
+from optitrees.reference import by_reference
 
 #: An array of records, or one record. Kernels read the fields as attributes.
 Records = Any
@@ -19,10 +20,11 @@ MAJORITY_LABEL, GINI, ENTROPY, HELD_LABEL = range(4)
 SCORING = {"misclassification": MAJORITY_LABEL, "gini": GINI, "entropy": ENTROPY}
 
 #: Node 1 is in no tree. It holds the best split found so far in a visit.
-#: As NumPy integers, because numba compiles a function again for each plain constant passed to it.
-ROOT, PROPOSAL, NONE = (cast("int", np.int64(index)) for index in (0, 1, -1))
+ROOT, PROPOSAL, NONE = 0, 1, -1
 #: The size of the table that finds equal rows, and the most buckets in a pass of the sort.
 BUCKETS = 2048
+#: The rounding error that one row can add to a sweep, as a share of the sums.
+ROUNDING = 1e-15
 
 
 def _record(ints: str = "", floats: str = "", int_type: type = np.int64) -> np.dtype[Any]:
@@ -45,15 +47,18 @@ COLUMN = _record("n_values is_categorical uses shuffled")
 #: `elsewhere` is the sample weight that gets its own label outside the node being visited.
 CLASS = _record("", "weight needed elsewhere recalled total")
 #: The rows of one level are ``keys[start:end]``.
-LEVEL = _record("rank start end")
+LEVEL = _record("start end")
 SEARCH = _record(
-    "scoring has_floors has_levels max_depth min_leaf max_splits max_features "  # the rules
-    "random n_splits n_allocated free n_moves "  # the tree
-    "n_kinds n_leaves",  # the visit
-    "price fine fine_rate present best margin gained",
+    # The rules, the tree, the pass, and the visit
+    "scoring is_greedy has_floors has_levels is_limited max_depth min_leaf max_splits max_features "
+    "n_splits n_allocated free "
+    "random n_columns n_waiting n_moves n_moves_before max_moves "
+    "n_kinds n_leaves n_groups covered left_label right_label",
+    "price fine fine_rate gained present best margin",
 )
 
 
+@by_reference
 class State(NamedTuple):
     search: Records  # one record
     halt: NDArray[np.uint8]
@@ -97,6 +102,7 @@ def allocate(problem: Problem, halt: NDArray[np.uint8]) -> State:
     search["min_leaf"] = min(problem.min_samples_leaf, n_rows)
     search["max_splits"] = problem.split_limit
     search["max_features"] = min(problem.max_features_used or data.n_features, data.n_features)
+    search["is_limited"] = problem.max_splits is not None or problem.max_features_used is not None
     return State(
         search,
         halt,

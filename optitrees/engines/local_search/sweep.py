@@ -15,6 +15,7 @@ from optitrees.engines.local_search.state import (
     GINI,
     ITEM,
     MAJORITY_LABEL,
+    NONE,
     Keys,
     Records,
     State,
@@ -27,21 +28,25 @@ from optitrees.model.arrays import Floats
 def sweep(state: State, keys: Keys) -> int:
     """Fill ``costs[i]``, for sending ``keys[:i]`` left and the others right, up to a constant.
 
-    Returns the best cut between two ranks if it beats `search.best`, which it then sets; else 0.
+    Returns the best cut between two ranks if it beats `search.best`, which it then sets; else NONE.
     """
     search, leaves, cells, costs = state.search[0], state.leaves, state.cells, state.costs
-    for slot in range(search.n_leaves):
-        leaf = leaves[slot]
-        leaf.count, leaf.score, leaf.total, leaf.sum = 0, 0.0, 0.0, 0.0
-    for cell in range(search.n_leaves * len(state.classes)):
-        cells[cell] = 0.0
-    for cut in range(len(keys) + 1):
-        costs[cut] = 0.0
+    _clear(leaves[: search.n_leaves], cells[: search.n_leaves * len(state.classes)])
+    costs[0] = 0.0
     for side in range(2):
         _add_side(search, keys, side, state.kinds, leaves, cells, len(state.classes), costs)
     if search.has_floors:
         _add_fines(search, keys, state.kinds, leaves, state.classes, costs)
     return _best_cut(search, keys, costs)
+
+
+@subkernel
+def _clear(leaves: Records, cells: Floats) -> None:
+    for slot in range(len(leaves)):
+        leaf = leaves[slot]
+        leaf.count, leaf.score, leaf.total, leaf.sum = 0, 0.0, 0.0, 0.0
+    for cell in range(len(cells)):
+        cells[cell] = 0.0
 
 
 @subkernel
@@ -83,7 +88,10 @@ def _add_side(
                 cost, n_small = cost + price, n_small + 1
             leaf.count += kind.count
             n_small -= leaf.count >= min_leaf
-        costs[np.uint64(i + 1 - is_right)] += math.inf if n_small else cost
+        if is_right:
+            costs[np.uint64(i)] += math.inf if n_small else cost
+        else:
+            costs[np.uint64(i + 1)] = math.inf if n_small else cost
 
 
 @subkernel
@@ -126,10 +134,10 @@ def _fine(search: Records, classes: Records) -> float:
 
 @subkernel
 def _best_cut(search: Records, keys: Keys, costs: Floats) -> int:
-    best_cut, to_beat = 0, search.best - search.margin
+    best_cut, to_beat = NONE, search.best - search.margin
     for cut in range(1, len(keys)):
         if costs[cut] < to_beat and (keys[cut] ^ keys[cut - 1]) > ITEM:
             best_cut, to_beat = cut, costs[cut] - search.margin
-    if best_cut:
+    if best_cut != NONE:
         search.best = costs[best_cut]
     return best_cut
