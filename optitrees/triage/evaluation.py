@@ -9,6 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from optitrees.estimator import TreeEstimator
+from optitrees.export.conditions import Model
+from optitrees.export.files import FilePath
 from optitrees.model.arrays import Bools
 from optitrees.problem.training import encode_labels
 from optitrees.triage import intervals
@@ -51,8 +54,7 @@ class RuleEvaluation:
     true_negatives: int
     pos_label: Any = 1
     confidence: float = 0.95
-    #: The rule in words, if the model could give it.
-    rule_text: str = field(default="", compare=False)
+    _model: Model | None = field(default=None, compare=False)
 
     @classmethod
     def _of(cls, flagged: Bools, is_case: Bools, *details: Any) -> Self:
@@ -87,6 +89,42 @@ class RuleEvaluation:
 
     def __repr__(self) -> str:
         return f"{self._heading}\n\n{self.counts}\n\n{self._formatted()}"
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """The evaluation as a page that works offline. It is also written to `path`, if given.
+
+        Examples
+        --------
+        >>> "misses 1 of 81" in RuleEvaluation(80, 2300, 1, 6193).to_html()
+        True
+        """
+        tables = {"The 2 x 2 table": self.counts.map("{:,}".format), "Accuracy": self._formatted()}
+        return self._page(path, "Evaluation of a triage rule", self._finding("The rule"), tables)
+
+    def _page(
+        self,
+        path: FilePath | None,
+        title: str,
+        finding: str,
+        tables: dict[str, pd.DataFrame],
+        more: str = "",
+    ) -> str:
+        from optitrees.export.html import render
+
+        method = (
+            f"Intervals are two-sided, at {100 * self.confidence:g}%: exact binomial for shares, "
+            "and Koopman's for likelihood ratios. They hold only for rows that the rule "
+            f"was not fitted on. Predictive values hold only at this share of positives. {more}"
+        )
+        parts = {"finding": finding, "heading": self._heading, "tables": tables, "method": method}
+        return render("triage/evaluation.html", path, title=title, model=self._model, **parts)
+
+    def _finding(self, subject: str) -> str:
+        (tp, fp), (fn, tn) = self.counts.to_numpy().tolist()
+        rows = tp + fp + fn + tn
+        return (
+            f"{subject} flags {tp + fp:,} of {rows:,} rows and misses {fn:,} of {tp + fn:,} cases."
+        )
 
     @property
     def _heading(self) -> str:
@@ -132,12 +170,12 @@ def evaluate_rule(
     predicted = np.asarray(model.predict(X)).ravel()
     classes, codes = encode_labels(y, len(predicted))
     if pos_label is None:
-        pos_label = _own_positive(model)
+        pos_label = getattr(_unwrapped(model), "pos_label_", None)
     _check_same_labels(np.asarray(getattr(model, "classes_", pd.unique(predicted))), classes)
     positive = positive_class(classes, np.bincount(codes), pos_label)
     label = classes.tolist()[positive]
-    text = model.to_text() if hasattr(model, "to_text") else ""
-    return RuleEvaluation._of(predicted == label, codes == positive, label, confidence, text)
+    ours = _unwrapped(model)._model() if isinstance(_unwrapped(model), TreeEstimator) else None
+    return RuleEvaluation._of(predicted == label, codes == positive, label, confidence, ours)
 
 
 def check_confidence(confidence: Any) -> None:
@@ -166,13 +204,13 @@ def _number(measure: str, value: float) -> str:
     return f"{value:.3%}" if 0 < min(abs(value), 1 - value) < 5e-4 else f"{value:.1%}"
 
 
-def _own_positive(model: Any) -> Any:
-    """The positive class of a triage rule, also inside a grid search or a pipeline."""
+def _unwrapped(model: Any) -> Any:
+    """The classifier itself, also inside a grid search or a pipeline."""
     if hasattr(model, "best_estimator_"):
-        return _own_positive(model.best_estimator_)
+        return _unwrapped(model.best_estimator_)
     if hasattr(model, "steps"):
-        return _own_positive(model.steps[-1][1])
-    return getattr(model, "pos_label_", None)
+        return _unwrapped(model.steps[-1][1])
+    return model
 
 
 def _check_same_labels(known: NDArray[Any], found: NDArray[Any]) -> None:

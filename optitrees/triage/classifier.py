@@ -1,0 +1,265 @@
+"""`TriageRuleClassifier`: parameters in, wiring, fitted attributes out."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from optitrees.fitting import SearchEstimator
+from optitrees.model.arrays import Floats
+from optitrees.problem.training import training_data
+from optitrees.problem.verdict import judge
+from optitrees.triage import frontier, wiring, wording
+from optitrees.triage.labels import positive_class
+from optitrees.triage.monotonic import directions, pooled_risks
+from optitrees.triage.task import Rule
+
+#: A rule that clears fewer of the negatives than this flags nearly everyone.
+_USELESS_SPECIFICITY = 0.15
+
+
+class TriageRuleClassifier(SearchEstimator):
+    """The small rule that flags the fewest negatives while it catches nearly every positive.
+
+    The objective is 1 - specificity plus `complexity` times the number of splits, subject to a
+    sensitivity of at least `min_sensitivity` on the training rows.
+
+    Parameters
+    ----------
+    min_sensitivity : float, default=0.95
+        The floor: the least share of the positives that the rule must flag.
+    shape : {"auto", "list", "tree"}, default="auto"
+        A list is a chain of questions, each of which flags. ``"auto"`` chooses by validation.
+    max_depth : int, default=3
+        Limits a tree, and not a list.
+    max_splits : int, optional
+        Limits both shapes. A list has at most 15 questions by default, and never more than 32.
+    pos_label : label, optional
+        The class to flag. By default it is the rarer; of two equally common, the later.
+    confidence : float, optional
+        The probability, from 0.5 up, with which the floor must hold on new patients. About half of
+        the positives are then held out for an exact test: at least 59 for 0.95 and 0.95.
+    monotonic_cst : mapping from column name to int, or array of int, optional
+        1 if a higher value may never lower the risk, -1 if it may never raise it, else 0. It holds
+        for `predict` and for `predict_proba`. Of two levels, the later in order is the higher.
+    criterion : {"misclassification", "gini", "entropy"}, default="misclassification"
+        The other two fit a risk tree by that loss, and flag its riskiest leaves up to the floor.
+    complexity : "auto" or float, default="auto"
+        The price of a split. ``"auto"`` chooses it by validation, and turns on the next two
+        guards. A number turns them off unless they are set, so 0 fits the training rows alone.
+    margin : "auto" or float, default="auto"
+        The floor must also hold when the positives are jittered by this share of their spread.
+    min_positives_leaf : "auto" or int, default="auto"
+        The fewest positive rows in a leaf that flags.
+    solver : {"auto", "local_search", "exact", "highs", "cp_sat"}, default="auto"
+        ``"auto"`` tries briefly for a proof if there is no margin. The last three search for one
+        until `time_limit`, and take no margin. ``"highs"`` and ``"cp_sat"`` fit only trees.
+    split, min_samples_leaf, max_hyperplane_features, max_features_used, formulation
+        As in `OptimalTreeClassifier`.
+    categorical_features, n_restarts, time_limit, n_jobs, random_state, verbose
+        As in `OptimalTreeClassifier`.
+
+    Attributes
+    ----------
+    pos_label_ : label
+        The class that is flagged.
+    shape_ : {"list", "tree"}
+        The shape that was fitted.
+    sensitivity_, specificity_ : float
+        On the training rows.
+    frontier_ : DataFrame
+        The best rules found for other floors, the most sensitive first: ``sensitivity``,
+        ``specificity`` and ``flagged_share`` on the training rows, ``leaves``, and ``chosen``.
+    guarantee_ : dict or None
+        With `confidence`: that level, the positives ``held_out``, and how many were ``missed``.
+    status_, objective_, lower_bound_, gap_, complexity_, solver_
+        As in `OptimalTreeClassifier`. The bound holds for every rule that meets the floor, of
+        every shape that `shape` allows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"age": [20, 30, 40, 70, 80], "vomits": [0, 1, 0, 0, 0]})
+    >>> y = ["home", "scan", "home", "home", "scan"]
+    >>> rule = TriageRuleClassifier(min_sensitivity=1.0, shape="list", complexity=0).fit(X, y)
+    >>> rule.pos_label_, rule.specificity_, rule.get_n_leaves(), rule.status_
+    ('scan', 1.0, 3, 'optimal')
+    """
+
+    _also_saved = ("_frontier_trees", "_direction", "_floor")
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SearchEstimator._parameter_constraints,
+        "min_sensitivity": [Interval(Real, 0, 1, closed="right")],
+        "shape": [StrOptions({"auto", "list", "tree"})],
+        "confidence": [None, Interval(Real, 0.5, 1, closed="left")],
+        "monotonic_cst": [None, Mapping, "array-like"],
+        "margin": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "min_positives_leaf": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        min_sensitivity: float = 0.95,
+        shape: str = "auto",
+        max_depth: int = 3,
+        max_splits: int | None = None,
+        pos_label: Any = None,
+        confidence: float | None = None,
+        monotonic_cst: Any = None,
+        criterion: str = "misclassification",
+        complexity: float | str = "auto",
+        margin: float | str = "auto",
+        min_positives_leaf: int | str = "auto",
+        solver: str = "auto",
+        split: str = "axis",
+        min_samples_leaf: float = 1,
+        max_hyperplane_features: int | None = None,
+        max_features_used: int | None = None,
+        formulation: str = "auto",
+        categorical_features: Any = "from_dtype",
+        n_restarts: int = 100,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.min_sensitivity = min_sensitivity
+        self.shape = shape
+        self.max_depth = max_depth
+        self.max_splits = max_splits
+        self.pos_label = pos_label
+        self.confidence = confidence
+        self.monotonic_cst = monotonic_cst
+        self.criterion = criterion
+        self.complexity = complexity
+        self.margin = margin
+        self.min_positives_leaf = min_positives_leaf
+        self.solver = solver
+        self.split = split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_hyperplane_features = max_hyperplane_features
+        self.max_features_used = max_features_used
+        self.formulation = formulation
+        self.categorical_features = categorical_features
+        self.n_restarts = n_restarts
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the rule and its frontier.
+
+        At Ctrl-C the estimator is left fitted with the best rule so far, and the interrupt goes on.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            Numbers, text, categories and booleans, with or without missing values.
+        y : array of shape (rows,)
+            Labels of two classes.
+        sample_weight : array of shape (rows,), optional
+            Weighs both sensitivity and specificity. Rows of weight zero are dropped.
+        """
+        self._validate_params()
+        settings = self._settings()
+        data, classes = training_data(X, y, sample_weight, None, self.categorical_features)
+        sizes = np.bincount(data.y, data.sample_weight, len(classes))
+        positive = positive_class(classes, sizes, self.pos_label)
+        direction = directions(self.monotonic_cst, data.schema)
+        fit = wiring.fit(self, self._limited(data, None), positive, direction, settings)
+        verdict = judge(fit.task.problem, fit.rule.tree, fit.result)
+        self.objective_, self.lower_bound_, self.status_ = verdict
+        self.gap_ = self.objective_ - self.lower_bound_
+        self.complexity_, self.solver_ = fit.task.limits.complexity, fit.solver
+        self.pos_label_, self.shape_ = classes.tolist()[positive], fit.task.shape
+        self.sensitivity_, self.specificity_ = fit.rule.sensitivity, fit.rule.specificity
+        self.frontier_, self.guarantee_ = frontier.as_table(fit.frontier, fit.rule), fit.guarantee
+        self._frontier_trees = [rule.tree for rule in fit.frontier]
+        self._direction, self._floor = direction, fit.task.floor
+        self._set_model(data.schema, classes, fit.rule.tree)
+        if fit.result.stop == "interrupted":
+            raise KeyboardInterrupt
+        if self.specificity_ < _USELESS_SPECIFICITY:
+            warnings.warn(wording.flags_nearly_everyone(fit.rule, fit.guarantee), stacklevel=2)
+        return self
+
+    def frontier_rule(self, index: int) -> Self:
+        """A fitted copy that holds the rule in this row of `frontier_`. Nothing is fitted again.
+
+        Only the chosen row keeps a proof or a guarantee.
+
+        Examples
+        --------
+        >>> X, y = [[1], [2], [3], [4], [5]], [0, 1, 0, 0, 1]
+        >>> rule = TriageRuleClassifier(max_splits=1, complexity=0).fit(X, y)
+        >>> rule.frontier_["sensitivity"].tolist(), rule.frontier_rule(1).predict(X).tolist()
+        ([1.0, 0.5], [0, 0, 0, 0, 1])
+        """
+        check_is_fitted(self, "tree_")
+        rows = range(len(self.frontier_))
+        if not (isinstance(index, int | np.integer) and -len(rows) <= index < len(rows)):
+            raise IndexError(f"frontier_ has the rows 0 to {rows[-1]}, but index is {index!r}.")
+        other, tree = copy.copy(self), self._frontier_trees[index]
+        other.frontier_ = self.frontier_.assign(chosen=np.equal(rows, rows[index]))
+        if self.frontier_["chosen"].iloc[index]:
+            return other
+        other.tree_, other.sensitivity_, other.specificity_, _ = Rule.of(
+            tree, self._positive_class()
+        )
+        other.min_sensitivity = other._floor = other.sensitivity_
+        if self.criterion == "misclassification":
+            other.objective_ = 1 - other.specificity_ + self.complexity_ * tree.n_terms
+        other.lower_bound_, other.gap_, other.status_ = 0.0, other.objective_, "heuristic"
+        other.confidence = other.guarantee_ = None
+        return other
+
+    def plot_frontier(self, ax: Any = None) -> Any:
+        """Draw `frontier_` with the floor and the chosen rule, and return the matplotlib Axes.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> rule = TriageRuleClassifier().fit([[1], [2], [3], [4], [5]], [0, 1, 0, 0, 1])
+        >>> rule.plot_frontier(Figure().subplots()).get_xlabel()
+        'Specificity on training rows'
+        """
+        check_is_fitted(self, "tree_")
+        return frontier.plot(self.frontier_, self._floor, ax)
+
+    def to_text(self) -> str:
+        """The rule as text, and what its figures rest on. A list is numbered questions.
+
+        Examples
+        --------
+        >>> rule = TriageRuleClassifier(shape="list").fit([[1], [2], [9]], ["home", "home", "scan"])
+        >>> print(rule.to_text().splitlines()[0])
+        Predict scan if any of these holds:
+        """
+        model = self._model()
+        if self.shape_ == "list" and model.tree.n_splits:
+            return wording.list_as_text(model, self._positive_class())
+        return super().to_text()
+
+    def _note(self) -> str:
+        return wording.note(self.sensitivity_, self.specificity_, self._floor, self.guarantee_)
+
+    def _positive_class(self) -> int:
+        return int(self.classes_.tolist().index(self.pos_label_))
+
+    def _class_shares(self) -> Floats:
+        positive = self._positive_class()
+        risks = pooled_risks(self.tree_, self.schema_, self._direction, positive)
+        return np.column_stack([1 - risks, risks] if positive else [risks, 1 - risks])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True  # it gives up accuracy for sensitivity
+        return tags

@@ -1,0 +1,1 @@
+"""The searches for lists and trees under the floor itself, with monotonic columns and margins."""

@@ -1,0 +1,111 @@
+"""The proof for lists: branch and bound on how each case is caught.
+
+The order of a list's questions changes no answer, and of two questions on one side of one axis the
+wider is enough. So a list is a reach along each side, and it flags the rows that any reach covers.
+Take a case that is not yet flagged: either some first side reaches it, or it is missed.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from optitrees.model.arrays import Floats, Ints
+from optitrees.triage.search.nodes import CLEAR, FLAG, Form, Int32s, Sample
+from optitrees.triage.search.proof import Budget, Nested, Proof, as_rule
+
+
+class _State(NamedTuple):
+    reach: Ints  # (sides,): a side flags the rows whose depth is under this
+    limit: Ints  # (sides,): the most that each reach may become
+    cases: Ints  # not yet flagged
+    controls: Ints
+    cost: float
+
+
+def prove_list(
+    sample: Sample, form: Form, allowed: float, price: float, ceiling: float, budget: Budget
+) -> Proof:
+    """The least cost of any list, if that is under `ceiling`, which flagging all must not be.
+
+    Of the form it keeps the splits and the directions. Its bound holds for any narrower form, but
+    its rule may break one.
+    """
+    search = _Search(sample, form, allowed, price, ceiling, budget)
+    cases, controls = np.flatnonzero(sample.is_case), np.flatnonzero(sample.is_case == 0)
+    start = _State(np.zeros_like(search.last), search.last, cases, controls, 0.0)
+    stack = [iter([start])]
+    while stack:
+        if (state := next(stack[-1], None)) is None:
+            stack.pop()
+        else:
+            stack.append(search.branches(state))
+    return Proof(search.ceiling, search.best)
+
+
+class _Search:
+    def __init__(
+        self,
+        sample: Sample,
+        form: Form,
+        allowed: float,
+        price: float,
+        ceiling: float,
+        budget: Budget,
+    ) -> None:
+        self.weight, self.max_splits, self.budget = sample.weight, form.max_splits, budget
+        self.allowed, self.price, self.ceiling = allowed, price, ceiling
+        self.best: Int32s | None = None
+        # A side is an axis from below or from above, and a row's depth is its distance from there.
+        self.is_high, self.axis = np.nonzero([form.direction <= 0, form.direction >= 0])
+        self.last = np.diff(sample.starts).astype(np.int64)[self.axis] - 1
+        codes = sample.codes[self.axis].T
+        self.depths = np.where(self.is_high, self.last - codes, codes)
+        self.offsets = np.cumsum([0, *(self.last + 1)])
+
+    def branches(self, state: _State) -> Iterator[_State]:
+        self.budget.spend(
+            (len(state.cases) + len(state.controls)) * len(self.axis) + self.offsets[-1]
+        )
+        weights = self.weight[state.cases]
+        if state.cost < self.ceiling and weights.sum() <= self.allowed:
+            self.ceiling, self.best = state.cost, self._rule(state.reach)
+        if state.cost >= self.ceiling:
+            return
+        costs = self._costs_of_catching(state)
+        least = costs.min(axis=1, initial=np.inf)
+        is_lost = least >= self.ceiling
+        if weights[is_lost].sum() > self.allowed or is_lost.all():
+            return
+        case = int(np.where(is_lost, -1, least).argmax())
+        limit = state.limit.copy()
+        for side in costs[case].argsort(kind="stable"):
+            depth = self.depths[state.cases[case], side]
+            if costs[case, side] < self.ceiling:
+                reach = state.reach.copy()
+                reach[side] = depth + 1
+                rows = (part[self.depths[part, side] > depth] for part in state[2:4])
+                yield _State(reach, limit.copy(), next(rows), next(rows), float(costs[case, side]))
+            limit[side] = min(limit[side], depth)
+        yield state._replace(limit=limit)
+
+    def _costs_of_catching(self, state: _State) -> Floats:
+        """(cases, sides): the cost of the list once that side reaches that case."""
+        places = self.depths[state.controls] + self.offsets[:-1]
+        each = np.repeat(self.weight[state.controls], len(self.axis))
+        reached = np.append(0.0, np.bincount(places.ravel(), each, self.offsets[-1]).cumsum())
+        depths, is_new = self.depths[state.cases], state.reach == 0
+        alarms = reached[depths + self.offsets[:-1] + 1] - reached[self.offsets[:-1]]
+        is_open = depths < state.limit
+        if np.count_nonzero(state.reach) >= self.max_splits:
+            is_open &= ~is_new
+        return np.where(is_open, state.cost + alarms + self.price * is_new, np.inf)
+
+    def _rule(self, reach: Ints) -> Int32s:
+        rest: Nested = CLEAR
+        for side in np.flatnonzero(reach):
+            if self.is_high[side]:
+                rest = (self.axis[side], self.last[side] - reach[side], rest, FLAG)
+            else:
+                rest = (self.axis[side], reach[side] - 1, FLAG, rest)
+        return as_rule(rest)

@@ -1,0 +1,152 @@
+"""The proof for trees: dynamic programming over the trade-offs of each subtree.
+
+The floor ties the leaves together, so a subtree has no one best form. It has a front: the ways to
+trade missed cases against cost that nothing beats. A split's front is the sum of its sides' fronts.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optitrees.model.arrays import Floats, Ints
+from optitrees.triage.search.nodes import CLEAR, FLAG, Form, Sample
+from optitrees.triage.search.proof import Budget, Nested, Proof, as_rule
+
+
+class _Point(NamedTuple):
+    missed: float
+    cost: float
+    n_splits: int
+    rule: Nested
+
+
+Front = list[_Point]
+
+
+def prove_tree(
+    sample: Sample, form: Form, allowed: float, price: float, ceiling: float, budget: Budget
+) -> Proof:
+    """The least cost of any tree, if that is under `ceiling`.
+
+    Of the form it keeps the depth, the splits and the rows in a leaf. Its bound holds for any
+    narrower form, but its rule may break one.
+    """
+    fronts = _Fronts(sample, form, allowed, price, ceiling, budget)
+    front = fronts.of(np.arange(len(sample.weight)), form.max_depth)
+    if not front:
+        return Proof(ceiling, None)
+    best = min(front, key=lambda point: (point.cost, point.missed))
+    return Proof(best.cost, as_rule(best.rule))
+
+
+class _Fronts:
+    def __init__(
+        self,
+        sample: Sample,
+        form: Form,
+        allowed: float,
+        price: float,
+        ceiling: float,
+        budget: Budget,
+    ) -> None:
+        self.sample, self.form, self.budget = sample, form, budget
+        self.allowed, self.price, self.ceiling = allowed, price, ceiling
+        self.counts_splits = form.max_splits < 2**form.max_depth - 1
+        self.cases = sample.weight * sample.is_case
+        self.controls = sample.weight - self.cases
+        self.axis_of = np.repeat(np.arange(len(sample.codes)), np.diff(sample.starts))
+
+    def of(self, rows: Ints, depth: int) -> Front:
+        self.budget.spend(len(rows) * len(self.sample.codes) + len(self.axis_of))
+        cases, controls = float(self.cases[rows].sum()), float(self.controls[rows].sum())
+        front = self._pareto([_Point(0.0, controls, 0, FLAG), _Point(cases, 0.0, 0, CLEAR)])
+        if depth == 0 or cases == 0 or controls == 0:
+            return front
+        if depth == 1:
+            return self._pareto(front + self._stumps(rows))
+        for axis in range(len(self.sample.codes)):
+            front = self._with_axis(front, rows, axis, depth)
+        return front
+
+    def _stumps(self, rows: Ints) -> Front:
+        cases, other_cases = self._sides(rows, self.cases)
+        controls, other_controls = self._sides(rows, self.controls)
+        missed, cost = (
+            np.append(cases, other_cases),
+            np.append(other_controls, controls) + self.price,
+        )
+        useful = (missed <= self.allowed) & (cost < self.ceiling)
+        if self.form.min_rows > 1:
+            useful &= (
+                np.tile(np.minimum(*self._sides(rows, self.sample.size)), 2) >= self.form.min_rows
+            )
+        kept = np.flatnonzero(useful)
+        kept = kept[np.lexsort((cost[kept], missed[kept]))]
+        kept = kept[np.diff(np.minimum.accumulate(cost[kept]), prepend=np.inf) < 0]
+        points = []
+        for k in kept.tolist():
+            swapped, place = divmod(k, len(cases))
+            rule = (self.axis_of[place], self.sample.highest[place], swapped, 1 - swapped)
+            points.append(_Point(float(missed[k]), float(cost[k]), 1, rule))
+        return points
+
+    def _sides(self, rows: Ints, weight: Floats) -> tuple[Floats, Floats]:
+        """The weight on the left and on the right of every cut of every axis."""
+        rows, starts = rows[weight[rows] > 0], self.sample.starts
+        each = np.repeat(weight[rows], len(starts) - 1)
+        reached = np.zeros(starts[-1] + 1)
+        np.cumsum(np.bincount(self.sample.bins[rows].ravel(), each, starts[-1]), out=reached[1:])
+        return reached[1:] - reached[starts][self.axis_of], reached[starts[1:]][
+            self.axis_of
+        ] - reached[1:]
+
+    def _with_axis(self, front: Front, rows: Ints, axis: int, depth: int) -> Front:
+        """Add the splits on one axis, by bisection.
+
+        More rows never make a front better. So no cut between two others beats the sum of the
+        lower one's left front and the upper one's right front, unless leaves have a least size.
+        """
+        codes = self.sample.codes[axis, rows]
+        sizes = np.bincount(codes, self.sample.size[rows])
+        below, least = sizes.cumsum(), self.form.min_rows
+        cuts = np.flatnonzero((sizes > 0) & (below >= least) & (below[-1] - below >= least))
+        nothing = [_Point(0.0, 0.0, 0, CLEAR)]
+        intervals = [(0, len(cuts), nothing, nothing)]
+        while intervals:
+            start, end, lower_left, upper_right = intervals.pop()
+            if start == end or (least <= 1 and self._covers(front, lower_left, upper_right)):
+                continue
+            middle = (start + end) // 2
+            goes_left = codes <= cuts[middle]
+            left, right = self.of(rows[goes_left], depth - 1), self.of(rows[~goes_left], depth - 1)
+            front = self._pareto(front + self._sum(left, right, axis, cuts[middle]))
+            intervals += [(start, middle, lower_left, right), (middle + 1, end, left, upper_right)]
+        return front
+
+    def _covers(self, front: Front, left: Front, right: Front) -> bool:
+        known = {point[:3] for point in front}
+        return all(
+            point[:3] in known for point in self._pareto(front + self._sum(left, right, 0, 0))
+        )
+
+    def _sum(self, left: Front, right: Front, axis: int, cut: Any) -> Front:
+        self.budget.spend(100 * len(left) * len(right))
+        return [
+            _Point(
+                a.missed + b.missed, cost, a.n_splits + b.n_splits + 1, (axis, cut, a.rule, b.rule)
+            )
+            for a in left
+            for b in right
+            if (cost := a.cost + b.cost + self.price) < self.ceiling
+        ]
+
+    def _pareto(self, points: Front) -> Front:
+        """The allowed points that no other beats. Splits count only if `max_splits` binds."""
+        front = []
+        least = [self.ceiling] * (1 + self.form.max_splits * self.counts_splits)
+        for point in sorted(points, key=lambda point: point[:3]):
+            size = point.n_splits * self.counts_splits
+            if point.missed <= self.allowed and size < len(least) and point.cost < least[size]:
+                front.append(point)
+                least[size:] = [min(point.cost, cost) for cost in least[size:]]
+        return front

@@ -1,0 +1,214 @@
+"""What a triage rule must do, and what makes a tree one of the rules allowed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from optitrees.model.arrays import Bools, Floats, Ints
+from optitrees.model.splits import Split
+from optitrees.model.tree import MAX_DEPTH, Branch, Leaf, Node, NodeStatistics, Tree
+from optitrees.problem.dataset import Dataset
+from optitrees.problem.finish import finish
+from optitrees.problem.problem import Problem
+from optitrees.problem.simplify import simplify
+from optitrees.triage.monotonic import is_monotonic
+from optitrees.triage.search.axes import Axes
+from optitrees.triage.search.nodes import Form
+
+#: The most questions in a list, unless `max_splits` says otherwise.
+LIST_LENGTH = 15
+#: The local search builds no larger tree, whatever the limits allow.
+_MOST_SPLITS_SEARCHED = 255
+
+
+class Rule(NamedTuple):
+    """A finished tree, and how it does on the rows of its statistics."""
+
+    tree: Tree
+    sensitivity: float
+    specificity: float
+    flagged_share: float
+
+    @classmethod
+    def of(cls, tree: Tree, positive: int) -> "Rule":
+        weights, flags = tree.weights[tree.leaves], tree.labels[tree.leaves] == positive
+        flagged, cleared = weights[flags].sum(axis=0), weights[~flags].sum(axis=0)
+        total = flagged + cleared
+        shares = (flagged / total)[positive], (cleared / total)[1 - positive]
+        return cls(tree, float(shares[0]), float(shares[1]), float(flagged.sum() / total.sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The fewest false alarms at a floor on sensitivity, among the rules of one shape."""
+
+    #: The rows, the limits as the user gave them, and the price of a split. It has no floor.
+    limits: Problem
+    positive: int
+    floor: float
+    #: For each column, as in `monotonic_cst`.
+    direction: Ints
+    shape: str = "tree"
+    #: The fewest positive rows in a leaf that flags.
+    min_cases: int = 0
+    margin: float = 0.0
+
+    @property
+    def data(self) -> Dataset:
+        return self.limits.dataset
+
+    @cached_property
+    def is_case(self) -> Bools:
+        return np.asarray(self.data.y == self.positive)
+
+    @cached_property
+    def cases(self) -> float:
+        return float(self.data.sample_weight[self.is_case].sum())
+
+    @cached_property
+    def controls(self) -> float:
+        return float(self.data.sample_weight[~self.is_case].sum())
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The task for an engine. Cases weigh nothing, so the loss is 1 - specificity."""
+        floors = np.where(np.arange(2) == self.positive, self.floor, 0.0)
+        problem = replace(self.limits, min_recall=floors)
+        if problem.criterion == "misclassification":
+            problem = replace(problem, dataset=replace(self.data, class_weight=1.0 * (floors == 0)))
+        if self.shape == "list":
+            length = (
+                LIST_LENGTH if problem.max_splits is None else min(problem.max_splits, MAX_DEPTH)
+            )
+            problem = replace(problem, max_depth=length, max_splits=length, hyperplanes=False)
+        return problem
+
+    @cached_property
+    def allowed(self) -> float:
+        """The weight of cases that may be missed."""
+        return self.cases - float(self.problem.recall_needed[self.positive])
+
+    @property
+    def price(self) -> float:
+        """Of a split, in false alarms."""
+        return self.limits.complexity * self.controls
+
+    def on(self, data: Dataset) -> "Task":
+        return replace(self, limits=replace(self.limits, dataset=data))
+
+    def priced(self, complexity: float) -> "Task":
+        return replace(self, limits=replace(self.limits, complexity=complexity))
+
+    def form(self, axes: Axes, in_full: bool = False) -> Form:
+        problem, direction = self.problem, self.direction[axes.feature].astype(np.int32)
+        most = problem.split_limit
+        return Form(
+            self.shape == "list",
+            problem.depth_limit,
+            most if in_full else min(most, _MOST_SPLITS_SEARCHED),
+            problem.max_features_used or most,
+            float(problem.min_samples_leaf),
+            float(self.min_cases),
+            axes.feature,
+            direction,
+            bool(direction.any()),
+        )
+
+    def meets_floor(self, rule: Rule) -> bool:
+        return (1 - rule.sensitivity) * self.cases <= self.allowed
+
+    def cost(self, rule: Rule) -> tuple[float, float, int]:
+        """The objective, and what breaks its ties."""
+        objective = 1 - rule.specificity + self.limits.complexity * rule.tree.n_terms
+        return round(objective, 14), -rule.sensitivity, rule.tree.n_splits
+
+    def flag_all(self) -> Rule:
+        return Rule.of(finish(self.data, Tree.from_node(Leaf(self.positive))), self.positive)
+
+    def rule(self, tree: Tree) -> Rule | None:
+        """A tree in its final form; None if it has a form that is not allowed.
+
+        Tidying can break monotonicity or empty a leaf, so the less tidy forms are kept in reserve.
+        """
+        # Under a floor, `simplify` lets no class lose a row, if it can see the weights of both.
+        plain = replace(self.problem, dataset=self.data, complexity=0.0)
+        simple = simplify(plain, tree)
+        forms = [self._riskiest_first(simple), simple] if self.shape == "list" else [simple]
+        for form in forms:
+            if self._is_allowed(recounted(self.data, form)):
+                finished = finish(self.data, form)
+                if self._is_allowed(finished):
+                    return Rule.of(finished, self.positive)
+        counted = recounted(self.data, tree)
+        return Rule.of(counted, self.positive) if self._is_allowed(counted) else None
+
+    def _is_allowed(self, tree: Tree) -> bool:
+        if not tree.n_splits:
+            return True
+        counts, flags = tree.counts[tree.leaves], tree.labels[tree.leaves] == self.positive
+        return bool(
+            counts.sum(axis=1).min() >= self.limits.min_samples_leaf
+            and (counts[flags, self.positive] >= self.min_cases).all()
+            and len(tree.features_used) <= (self.limits.max_features_used or self.data.n_features)
+            and is_monotonic(tree, self.data.schema, self.direction, self.positive)
+        )
+
+    def _riskiest_first(self, tree: Tree) -> Tree:
+        """A list's questions, each the one that finds the highest risk among the rows left."""
+        data, asked = self.data, []
+        questions = [
+            (tree.splits[node], tree.left[node] == leaf)
+            for node, leaf in chain(tree, self.positive)
+        ]
+        flags = [split.goes_left(data.values) == on_left for split, on_left in questions if split]
+        weight: Floats = data.sample_weight
+        while questions:
+            risks = [
+                weight[rows & self.is_case].sum() / (weight[rows].sum() or 1) for rows in flags
+            ]
+            asked.append(questions.pop(first := int(np.argmax(risks))))
+            weight = weight * ~flags.pop(first)
+        rest: Node = Leaf(1 - self.positive)
+        for split, on_left in reversed(asked):
+            assert split is not None
+            flag = Leaf(self.positive)
+            rest = Branch(split, flag, rest) if on_left else Branch(split, rest, flag)
+        return Tree.from_node(rest) if asked else tree
+
+
+def chain(tree: Tree, positive: int) -> list[tuple[int, int]]:
+    """For each question of a list, its node and the leaf that it flags."""
+    pairs, node = [], 0
+    while tree.splits[node]:
+        left, right = int(tree.left[node]), int(tree.right[node])
+        flags_left = not tree.splits[left] and tree.labels[left] == positive
+        pairs.append((node, left if flags_left else right))
+        node = right if flags_left else left
+    return pairs
+
+
+def recounted(data: Dataset, tree: Tree) -> Tree:
+    """The very same splits and leaf labels, with the statistics of these rows."""
+    counts, weights = np.zeros((tree.n_nodes, 2), np.int64), np.zeros((tree.n_nodes, 2))
+    n_missing, reaching = np.zeros(tree.n_nodes, np.int64), {0: np.arange(data.n_rows)}
+    for node, split in enumerate(tree.splits):
+        rows = reaching.pop(node)
+        counts[node] = np.bincount(data.y[rows], data.multiplicity[rows], 2)
+        weights[node] = np.bincount(data.y[rows], data.sample_weight[rows], 2)
+        if split:
+            goes_left, is_missing = _answers(data, split, rows)
+            n_missing[node] = data.multiplicity[rows[is_missing]].sum()
+            reaching[tree.left[node]], reaching[tree.right[node]] = (
+                rows[goes_left],
+                rows[~goes_left],
+            )
+    labels = np.where(tree.left < 0, tree.labels, weights.argmax(axis=1))
+    return replace(tree, labels=labels, statistics=NodeStatistics(counts, weights, n_missing))
+
+
+def _answers(data: Dataset, split: Split, rows: Ints) -> tuple[Bools, Bools]:
+    source = data.source[rows]
+    values = {j: data.matrix[source, j].astype(np.float64) for j in split.features}
+    return split.goes_left(values.__getitem__), np.isnan(sum(values.values()))

@@ -1,0 +1,50 @@
+"""A triage rule in words."""
+
+from typing import Any
+
+from optitrees.export import wording
+from optitrees.export.conditions import Model
+from optitrees.triage.task import Rule, chain
+
+
+def note(
+    sensitivity: float, specificity: float, floor: float, record: dict[str, Any] | None
+) -> str:
+    """What the rule's figures rest on."""
+    figures = (
+        f"Sensitivity {wording.percent(sensitivity, 1)} and specificity "
+        f"{wording.percent(specificity, 1)} on the training rows."
+    )
+    if record is None:
+        return f"{figures}\nOn new patients both may be lower."
+    return (
+        f"{figures}\nWith {100 * record['confidence']:g}% confidence, sensitivity on new "
+        f"patients is at least {100 * floor:g}%.\nThe rule missed {record['missed']} of "
+        f"{record['held_out']} held-out positives."
+    )
+
+
+def list_as_text(model: Model, positive: int) -> str:
+    """The questions of a list, numbered. Each line counts the rows that no earlier line took."""
+    flags = [leaf for _, leaf in chain(model.tree, positive)]
+    (last,) = set(model.tree.leaves.tolist()) - set(flags)
+
+    def counts(node: int) -> str:
+        size = wording.rows(model.tree.counts[node].sum())
+        return f"[{' | '.join([size, *wording.class_counts(model, node).values()])}]"
+
+    lines = [f"Predict {wording.one_line(model.prediction(flags[0]))} if any of these holds:"]
+    for number, leaf in enumerate(flags, start=1):
+        lines.append(f"{number:>3}. {wording.step(model.nodes[leaf].step)}  {counts(leaf)}")
+    lines.append(f"Otherwise predict {wording.one_line(model.prediction(last))}  {counts(last)}")
+    return "\n".join([*lines, "", *wording.footnotes(model)])
+
+
+def flags_nearly_everyone(rule: Rule, record: dict[str, Any] | None) -> str:
+    remedy = "Lower min_sensitivity, try shape='list', or allow more splits."
+    if record is not None:
+        remedy = "No better rule passed the held-out test: lower min_sensitivity or confidence."
+    return (
+        f"The rule flags nearly everyone: {rule.flagged_share:.0%} of the training rows, at a "
+        f"specificity of {rule.specificity:.0%}. {remedy} frontier_ shows what a lower floor gives."
+    )
