@@ -32,7 +32,7 @@ def is_cheap(task: Task) -> bool:
 def bounds(task: Task, allowed: float, known: list[Rule], settings: Settings) -> Iterator[Result]:
     """Trees on the hull near the floor, each with a bound for the task."""
     points = [(task.cases, 0.0), *(_point(task, rule) for rule in known)]
-    tried = set()
+    tried: set[float] = set()
     while len(tried) < _MOST_STEPS and (weight := _slope(points, allowed)) not in tried:
         tried.add(weight)
         problem = _weighted(task, weight)

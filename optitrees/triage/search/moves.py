@@ -28,6 +28,7 @@ from optitrees.triage.search.nodes import (
     copy_node,
     is_allowed,
     leaf_of,
+    uniform,
     walk,
 )
 
@@ -91,8 +92,12 @@ def split_by_gini(
     case_weight: float,
     scratch: Scratch,
 ) -> None:
-    """Split a leaf as CART would. It sees promise in a split that changes no label yet."""
+    """Split a leaf as CART would. It sees promise in a split that changes no label yet.
+
+    Now and then the split is a random one, since some pay only two levels down.
+    """
     histogram, options = scratch.histogram, scratch.options
+    at_random = uniform(scratch.random) < 0.15
     _start_options(options)
     _tally(rule, node, rows, True, True, sample, form.min_rows > 1, scratch)
     cases, controls = (
@@ -110,6 +115,7 @@ def split_by_gini(
             if scratch.open_axes[axis] and _is_balanced(size, options[-1, 1], form.min_rows):
                 c, d = cases - a, controls - b
                 impurity, move = a * b / (a + b) + c * d / (c + d), 2 * axis + (a * d > b * c)
+                impurity *= uniform(scratch.random) if at_random else 1.0
                 if impurity < options[move, 0]:
                     options[move, 0], options[move, 1] = impurity, sample.highest[k]
     whole = 0.9999 * cases * controls / (cases + controls)
