@@ -7,6 +7,7 @@ demo: .venv/runtime
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
+	.ci/programs $(BIN)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -40,7 +40,7 @@ class _Words(NamedTuple):
     def right(self) -> float:
         font = FontProperties(size=self.size, weight="bold" if self.bold else "normal")
         width = text_to_path.get_text_width_height_descent(self.text, font, ismath=False)[0]
-        return self.x + 1.05 * width  # on a coarse screen, hinting widens text
+        return self.x + 1.1 * width  # on a coarse screen, hinting widens text
 
 
 class _ScaledText(Text):

@@ -1,0 +1,5 @@
+"""The `optitrees` command."""
+
+from optitrees.cli.main import main
+
+__all__ = ["main"]

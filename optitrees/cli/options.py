@@ -1,0 +1,104 @@
+"""The groups of flags that several commands take."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def flag(text: str, *names: str, **details: Any) -> Any:
+    return typer.Option(*names, help=text, **details)
+
+
+Seed = Annotated[int, flag("The same seed gives the same tree.", min=0, max=2**32 - 1)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file is written."""
+
+    sep: Annotated[
+        str | None, flag("What separates cells, such as ';' or tab.", show_default="comma")
+    ] = None
+    decimal: Annotated[Literal[".", ","], flag("The decimal mark.")] = "."
+    thousands: Annotated[str | None, flag("The mark between thousands, as in 1,500.")] = None
+    encoding: Annotated[str, flag("Such as cp1252 or utf-16.")] = "utf-8"
+    header_row: Annotated[int, flag("The line of the column names, from 1.", min=1)] = 1
+    sheet: Annotated[str | None, flag("An Excel sheet's name.", show_default="first")] = None
+    na: Annotated[
+        list[str] | None, flag("Another word for 'missing'. Repeatable.", metavar="WORD")
+    ] = None
+    drop: Annotated[
+        list[str] | None, flag("Columns to ignore, as a,b. Repeatable.", metavar="COLUMNS")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Training:
+    """What the columns of a training table are for."""
+
+    target: Annotated[str, flag("The column to predict.", "--target", "-t")]
+    categorical: Annotated[
+        list[str] | None,
+        flag("Columns of codes that look like numbers, as a,b. Repeatable.", metavar="COLUMNS"),
+    ] = None
+    skip_unlabelled: Annotated[
+        bool, flag("Leave out rows that have no target.", "--skip-unlabelled")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Search:
+    """The parameters that both classifiers have."""
+
+    max_depth: Annotated[int, flag("The most splits from the root to a leaf.")] = 3
+    max_splits: Annotated[int | None, flag("The most splits in all.")] = None
+    min_samples_leaf: Annotated[int, flag("The fewest rows in a leaf.", min=1)] = 1
+    complexity: Annotated[
+        str, flag("The price of a split: a number, or auto.", metavar="PRICE")
+    ] = "auto"
+    solver: Annotated[
+        Literal["auto", "local_search", "exact", "highs", "cp_sat"], flag("The method.")
+    ] = "auto"
+    restarts: Annotated[int | None, flag("Starts of the local search.", min=1)] = None
+    time_limit: Annotated[float | None, flag("Seconds for a fit.")] = None
+    jobs: Annotated[int, flag("Threads; -1 is all cores.")] = -1
+    seed: Seed = 0
+    progress: Annotated[bool | None, flag("Show progress.", show_default="on a terminal")] = None
+
+    def parameters(self) -> dict[str, Any]:
+        """The flags as an estimator's parameters."""
+        names = {"restarts": "n_restarts", "jobs": "n_jobs", "seed": "random_state"}
+        given = {names.get(k, k): value for k, value in asdict(self).items() if value is not None}
+        given["verbose"] = given.pop("progress", sys.stderr.isatty())
+        try:
+            given["complexity"] = "auto" if self.complexity == "auto" else float(self.complexity)
+        except ValueError:
+            raise typer.BadParameter("give a number or auto.", param_hint="--complexity") from None
+        return given
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass that a command takes, as flags of its own."""
+    own = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(own[name].annotation).parameters for name in groups}
+
+    @functools.wraps(command)
+    def flattened(**values: Any) -> None:
+        for name in groups:
+            values[name] = own[name].annotation(**{key: values.pop(key) for key in fields[name]})
+        command(**values)
+
+    flat = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (fields[name].values() if name in groups else [own[name]])
+    ]
+    flattened.__dict__["__signature__"] = inspect.Signature(flat)
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return flattened

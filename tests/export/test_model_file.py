@@ -1,0 +1,211 @@
+import datetime
+import functools
+import json
+import operator
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from optitrees import OptimalTreeClassifier, load
+from tests.export.trees import patients, random_model, ward_model
+
+#: Never regenerate this file: it stands for the models that users have saved.
+FORMAT_1 = Path(__file__).with_name("format-1.json")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def reloaded(model, path):
+    model.save(path)
+    return load(path)
+
+
+def test_format_1_still_opens():
+    model = load(FORMAT_1)
+    X = pd.DataFrame(
+        [
+            [20, "a", 100, 1.0, "p1"],
+            [None, "b", 100, 1.0, "p2"],
+            [20, "new", 100, 1.0, "p3"],
+            [70, "a", 100, None, "p4"],
+            [70, "a", 100, 2.0, "p5"],
+            [70, "a", 190, 2.0, "p6"],
+        ],
+        columns=["age", "ward", "glucose", "lactate", "id"],
+    )
+    assert model.apply(X).tolist() == [2, 3, 2, 8, 6, 7]
+    assert model.predict(X).tolist() == ["home", "admit", "home", "admit", "home", "admit"]
+    assert model.predict_proba(X)[0].tolist() == [0.2, 0.8]
+    assert model.get_params()["class_weight"] == {"admit": 2}
+    assert (type(model), model.status_, model.objective_) == (
+        OptimalTreeClassifier,
+        "heuristic",
+        2 / 36,
+    )
+    assert "0.8*glucose + 2.1*lactate <= 130" in model.to_text()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_kind_of_split_comes_back(seed, path):
+    model, X = random_model(seed), patients(300, 9, later=True)
+    again = reloaded(model, path)
+    assert (again.tree_.splits, again.schema_) == (model.tree_.splits, model.schema_)
+    assert np.array_equal(again.predict_proba(X), model.predict_proba(X))
+    assert again.to_text() == model.to_text()
+
+
+def test_parameters_and_attributes_come_back_whole(path):
+    model = OptimalTreeClassifier(
+        max_depth=np.int64(1),
+        complexity=0,
+        solver="exact",
+        class_weight={9: 2.5, -3: 1},
+        categorical_features=("ward",),
+        time_limit=np.inf,
+    ).fit(pd.DataFrame({"ward": [1, 2, 3, 4]}), [9, -3, 9, -3])
+    again = reloaded(model, path)
+    assert again.get_params() == model.get_params()
+    assert vars(again).keys() == vars(model).keys()
+    for name in vars(model).keys() - {"tree_"}:
+        assert np.array_equal(getattr(again, name), getattr(model, name)), name
+    assert pickle.loads(pickle.dumps(again)).to_sql() == model.to_sql()
+    json.loads(path.read_text(), parse_constant=pytest.fail)  # JSON proper has no Infinity
+
+
+def test_a_random_state_goes_on_where_it_was(path):
+    model = ward_model().set_params(random_state=np.random.RandomState(3))
+    assert reloaded(model, path).random_state.rand() == model.random_state.rand()
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["é", "1"],
+        np.array(["home", "admit"]),
+        np.array([9, -3], np.int8),
+        [True, False],
+        [1.0, 2.0],
+        np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]"),
+        [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
+    ],
+)
+def test_labels_keep_their_type(y, path):
+    X = np.array([[1], [2]])
+    model = OptimalTreeClassifier(max_depth=1, complexity=0, solver="exact").fit(X, y)
+    again = reloaded(model, path)
+    assert again.predict(X).dtype == model.predict(X).dtype
+    assert np.array_equal(again.predict(X), y)
+    assert not hasattr(again, "feature_names_in_")
+
+
+def test_a_subclass_saves_its_own_state(path, monkeypatch):
+    monkeypatch.setattr(OptimalTreeClassifier, "_also_saved", ("_trees",))
+    model = ward_model()
+    model._trees, model._scratch = [model.tree_], object()
+    model.frontier_ = pd.DataFrame(
+        {"sensitivity": [1, np.nan], "leaves": [1, 2], "shape": ["a", "b"]}
+    )
+    again = reloaded(model, path)
+    pd.testing.assert_frame_equal(again.frontier_, model.frontier_)
+    assert again._trees[0].splits == model.tree_.splits
+    assert not hasattr(again, "_scratch")
+
+
+def test_a_users_subclass_opens_as_ours(path):
+    class Mine(OptimalTreeClassifier):
+        pass
+
+    model = ward_model()
+    model.__class__ = Mine
+    assert type(reloaded(model, path)) is OptimalTreeClassifier
+
+
+def test_what_cannot_be_saved_is_named_and_the_old_file_stays(path):
+    model = ward_model()
+    model.save(path)
+    model.extra_ = object()
+    with pytest.raises(TypeError, match=r"Cannot save extra_.*object"):
+        model.save(path)
+    assert not hasattr(load(path), "extra_")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (FORMAT_1.read_bytes()[:500], "is cut short"),
+        (b"age,ward\n1,a\n", "not an optitrees model: it is not JSON"),
+        (pickle.dumps([1]), "not an optitrees model: it is not JSON"),
+        (b'{"learner": {}}', "not an optitrees model"),
+        (b"[1]", "not an optitrees model"),
+    ],
+    ids=["empty", "cut", "csv", "pickle", "foreign", "list"],
+)
+def test_other_files_are_refused(content, message, path):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=rf"model\.json .*{message}"):
+        load(path)
+
+
+def edited(path, place, value):
+    document = json.loads(FORMAT_1.read_text())
+    *outer, last = place
+    functools.reduce(operator.getitem, outer, document)[last] = value
+    path.write_text(json.dumps(document))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        (["format_version"], 2, "format version 2, from a newer optitrees"),
+        (["estimator"], "os.system", "holds a 'os.system'"),
+        (["parameters", "colour"], 1, "sets 'colour'"),
+        (["attributes", "predict"], 1, "sets 'predict'"),
+        (["attributes", "gap_"], {"what": 1}, "unknown type"),
+        (["classes"], ["a", "a"], "different labels"),
+        (["columns", 1, "name"], "age", "the same name"),
+        (["nodes", 1, "left"], 0, "not a tree in preorder"),
+        (["nodes", 0, "right"], 99, "not a tree in preorder"),
+        (["nodes", 2, "label"], 2, "node 2 predicts class 2"),
+        (["nodes", 2, "counts"], [1], "node 2 needs counts and weights for 2 classes"),
+        (["nodes", 2, "weights"], [0, 0], "node 2 has no training rows"),
+        (["nodes", 0, "split", "feature"], 7, "asks about column 7"),
+        (["nodes", 0, "split", "feature"], 1, "does not suit the categorical column 'ward'"),
+        (["nodes", 0, "split", "threshold"], float("nan"), r"nodes\.0\.split.*finite"),
+        (["nodes", 1, "split", "levels"], [9], "does not suit"),
+        (["nodes", 5, "split", "coefficients"], [1.0], "one coefficient for each feature"),
+        (["nodes", 5, "split", "coefficients", 0], [1.0], "does not suit the numeric column"),
+    ],
+)
+def test_a_fault_is_named(place, value, message, path):
+    with pytest.raises(ValueError, match=message):
+        load(edited(path, place, value))
+
+
+def places(value, place=()):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield (*place, key)
+            yield from places(value[key], (*place, key))
+
+
+def test_no_single_edit_gives_a_crash(path):
+    """The file is either refused with its name, or is a model that can be shown."""
+    refused = 0
+    for place in places(json.loads(FORMAT_1.read_text())):
+        for value in (None, -1, "x", []):
+            try:
+                model = load(edited(path, place, value))
+            except ValueError as error:
+                refused += 1
+                assert "model.json" in str(error)
+            else:
+                assert model.to_text() and model.to_sql()
+    assert refused > 500
