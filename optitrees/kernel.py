@@ -5,7 +5,8 @@ import functools
 import gc
 import hashlib
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -20,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
 _OUR_IMPORTS = re.compile(r"^from (optitrees[\w.]*) import", re.MULTILINE)
+#: The seconds of finished compiling, and the start of any that is under way.
+_stopwatch: tuple[float, float | None] = (0.0, None)
 
 
 def kernel(function: Function) -> Function:
@@ -57,6 +60,29 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
+def seconds_compiling() -> float:
+    """The time that this process has spent compiling kernels so far."""
+    spent, since = _stopwatch
+    return spent if since is None else spent + time.monotonic() - since
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Numba's lock lets in one thread at a time, but a kernel's callees compile within it."""
+    global _stopwatch
+    if _stopwatch[1] is not None:
+        yield
+        return
+    _stopwatch, collecting = (_stopwatch[0], time.monotonic()), gc.isenabled()
+    gc.disable()  # the collector would walk all of pandas and scikit-learn, again and again
+    try:
+        yield
+    finally:
+        _stopwatch = (seconds_compiling(), None)
+        if collecting:
+            gc.enable()
+
+
 class _Library(JITCodeLibrary):
     """Optimises once. Numba's other rounds serve to remove reference counts, and we have none."""
 
@@ -86,13 +112,8 @@ class _Compiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # the collector would walk all of pandas and scikit-learn, again and again
-        try:
+        with _compiling():
             return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 class _LinkOnlyCompiler(_Compiler):

@@ -2,9 +2,10 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
+from optitrees.kernel import seconds_compiling
 from optitrees.model.tree import Tree
 from optitrees.problem.problem import Problem
 
@@ -23,14 +24,18 @@ class Settings:
     seed: int = 0
     formulation: str = "auto"
     verbose: bool = False
+    compiled_before: float = field(default_factory=seconds_compiling)
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
+        """Compiling stops the clock, or a first fit would have no time left to find any tree."""
+        grace = seconds_compiling() - self.compiled_before
+        return max(0.0, self.deadline + grace - time.monotonic())
 
     def with_share_of_time(self, share: float) -> "Settings":
         """The settings for a stage that may use this share of the time left."""
-        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
+        deadline = time.monotonic() + share * self.seconds_left
+        return replace(self, deadline=deadline, compiled_before=seconds_compiling())
 
 
 @dataclass(frozen=True)

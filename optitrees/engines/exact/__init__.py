@@ -24,5 +24,5 @@ def solve(
     tree = Tree.from_node(space.build(plan)) if cost < cap else incumbent
     bound = min(lower, cost, cap) / space.unit
     if reason := restriction(problem):
-        return Result(tree, 0.0, search.stop, Restriction(bound, reason))
-    return Result(tree, bound, search.stop)
+        return Result(tree, 0.0, search.crew.stop, Restriction(bound, reason))
+    return Result(tree, bound, search.crew.stop)

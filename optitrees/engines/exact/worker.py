@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optitrees.engines.exact import frontier as front
+from optitrees.engines.exact.few_cuts import best_of_depth_three, counts_for
 from optitrees.engines.exact.frontier import (
     COSTS,
     CUT,
@@ -79,6 +80,7 @@ class Worker:
     def __init__(self, space: Space, memory: Memory) -> None:
         self.space, self.rules = space, space.rules
         self.scan, self.pool = space.empty_scan()
+        self.counts = counts_for(space)
         #: Solved nodes with the cap of their search, shared between threads.
         self.memory = memory
         self._desks: dict[int, Desk] = {}
@@ -118,6 +120,10 @@ class Worker:
             packed = np.empty(PLAN_SIZE, np.int64)
             arguments = (rows, self.scan, self.pool, min(budget, 3), cap, tolerance, known, packed)
             return Outcome(*solve_depth_two(self.rules, *arguments), unpack_plan(packed))
+        if depth == 3 and self.counts is not None:
+            cost, plan = best_of_depth_three(self.rules, rows, self.counts, budget)
+            proven = self.rules.min_leaf == 1 and not self.rules.stop[0]
+            return Outcome(cost if proven else 0, cost, plan)
         least, most = front.shares(depth, budget)
         if (depth, most - least) not in self._frontiers:
             self._frontiers[depth, most - least] = front.empty_frontier(
@@ -129,6 +135,11 @@ class Worker:
         lower, cost = int(frontier.state[front.LOWER]), int(frontier.state[front.BEST])
         np.maximum(known, np.maximum(frontier.axis_bounds, lower), out=known)
         return Outcome(lower, cost, choice.plan)
+
+    def solve_afresh(self, rows: Rows, depth: int, budget: int, cap: int) -> Outcome:
+        """`solve`, with no tolerance and nothing known."""
+        known = np.zeros(len(self.space.axes), np.int64)
+        return self.solve(rows, depth, budget, cap, 0, known, frozenset())
 
     def desk(self, depth: int) -> Desk:
         if depth not in self._desks:

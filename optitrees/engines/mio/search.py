@@ -1,6 +1,7 @@
 """Run a solver on a model, and believe no more of its answer than can be checked."""
 
 import math
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -39,7 +40,8 @@ def search(
     try:
         result = Result(problem.best_of(incumbent, Tree.from_node(Leaf())))
         priced = replace(problem, complexity=min(problem.complexity, _HIGHEST_COMPLEXITY))
-        model = Model.build(priced, settings.formulation, whole, result.tree, settings.deadline)
+        deadline = time.monotonic() + settings.seconds_left
+        model = Model.build(priced, settings.formulation, whole, result.tree, deadline)
         while True:
             outcome = solver(model, settings)
             tree = None if outcome.solution is None else model.decode(outcome.solution)

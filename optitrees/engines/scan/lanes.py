@@ -51,6 +51,11 @@ def smaller(a: Lanes, b: Lanes) -> Lanes:
     return np.asarray(np.minimum(a, b))
 
 
+def largest(vector: Lanes) -> Any:
+    """The largest number in any lane."""
+    return vector.max()
+
+
 def where_less(a: Lanes, b: Lanes, value: Lanes) -> Lanes:
     """`value` in the lanes where a < b, and 0 in the others."""
     return np.asarray(value * (a < b))
@@ -131,6 +136,17 @@ def _choice(comparison: str) -> Callable[..., Any]:
     return emit
 
 
+def _emit_largest(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector, step = args[0], WIDTH
+    while step := step // 2:
+        partners = ir.VectorType(ir.IntType(32), WIDTH)([lane ^ step for lane in range(WIDTH)])
+        pair = vector, builder.shuffle_vector(vector, vector, partners)
+        vector = _choice(">")(context, builder, signature, pair)
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+type_callable(largest)(lambda context: lambda vector: vector.dtype)
+lower_builtin(largest, _Vector)(_emit_largest)
 _define(load, (types.Array, types.Integer), _emit_load)
 _define(store, (types.Array, types.Integer, _Vector), _emit_store)
 _define(splat, (types.Array, types.Number), _emit_splat)

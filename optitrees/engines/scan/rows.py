@@ -54,9 +54,12 @@ def empty_rows(n_axes: int, capacity: int, n_classes: int) -> Rows:
 
 
 @kernel
-def pack_axis(order: Ints, places: Ints, y: Ints, unordered: bool, entries: Ints) -> None:
-    """Fill the entries of one axis. An unordered axis counts as mixed, so no blocks merge."""
-    start = 0
+def pack_axis(order: Ints, places: Ints, y: Ints, unordered: bool, entries: Ints) -> int:
+    """Fill the entries of one axis, and return its number of cuts.
+
+    An unordered axis counts as mixed, so that no blocks merge into a run.
+    """
+    start, n_cuts = 0, -1
     for end in range(1, len(order) + 1):
         place = places[order[start]]
         if end == len(order) or places[order[end]] != place:
@@ -64,7 +67,8 @@ def pack_axis(order: Ints, places: Ints, y: Ints, unordered: bool, entries: Ints
             for i in range(start, end):
                 entries[i] = place << PLACE_SHIFT | mixed * MIXED_BIT | y[order[i]] << CLASS_SHIFT
                 entries[i] |= order[i]
-            start = end
+            start, n_cuts = end, n_cuts + 1
+    return n_cuts
 
 
 @subkernel

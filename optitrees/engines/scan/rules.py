@@ -15,9 +15,10 @@ _COST_BITS = 54
 #: Real weights are rounded to a total below 2**52, so sums of them are exact in a float64.
 _WEIGHT_BITS = 51
 
-# The bounds. Each can be switched off, for the tests, and the optimum must not change.
-MONOTONE, NEIGHBOUR, INHERITED, COLUMN = 1, 2, 4, 8
-ALL_BOUNDS = MONOTONE | NEIGHBOUR | INHERITED | COLUMN
+# The bounds, and the short cut for few cuts. Each can be switched off, for the tests, and the
+# optimum must not change.
+MONOTONE, NEIGHBOUR, INHERITED, COLUMN, COUNTING = 1, 2, 4, 8, 16
+ALL_BOUNDS = MONOTONE | NEIGHBOUR | INHERITED | COLUMN | COUNTING
 
 
 @by_reference

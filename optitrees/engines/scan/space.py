@@ -31,6 +31,9 @@ from optitrees.model.tree import Branch, Leaf, Node, Tree
 from optitrees.problem.objective import misclassification
 from optitrees.problem.problem import Problem
 
+#: The axis of a last split that is the best of all axes, which one being still to be found.
+ANY_AXIS = -1
+
 
 class Fork(NamedTuple):
     axis: int
@@ -88,8 +91,10 @@ class Space:
         )
         self.rows = self.empty_rows(data.n_rows)
         self.rows.size[0], self.rows.y[:], self.rows.weight[:] = data.n_rows, data.y, weight
-        for k, axis in enumerate(self.axes):
+        self.n_cuts = sum(
             pack_axis(*axis.sort(data), data.y, self._is_unordered(k), self.rows.entries[k])
+            for k, axis in enumerate(self.axes)
+        )
 
     def empty_rows(self, capacity: int) -> Rows:
         return empty_rows(len(self.axes), capacity, self.data.n_classes)
@@ -132,12 +137,14 @@ class Space:
         return bool(self.rules.unordered[column] and self.rules.columns[column] == axis)
 
     def _last_split(self, axis: int, inside: Bools) -> Split:
-        rules, feature = self.rules, self.axes[axis].feature
-        if rules.min_leaf > 1 or not self._is_unordered(axis):
-            _, place = best_cut(
-                rules, self.rows, axis, inside.astype(np.int32), 1, 2, rules.min_leaf
+        rules, block = self.rules, inside.astype(np.int32)
+        if axis == ANY_AXIS or rules.min_leaf > 1 or not self._is_unordered(axis):
+            (_, place), axis = min(
+                (best_cut(rules, self.rows, k, block, 1, 2, rules.min_leaf), k)
+                for k in (range(len(self.axes)) if axis == ANY_AXIS else [axis])
             )
             return self.axes[axis].split(self.data, place)
+        feature = self.axes[axis].feature
         weights = level_weights(self.data, feature, self.rows.weight * inside).T
         pairs = itertools.combinations(weights[weights.any(axis=1)], 2)
         first, second = max(pairs, key=lambda pair: np.maximum(*pair).sum())
