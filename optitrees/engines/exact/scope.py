@@ -60,7 +60,7 @@ def estimate_work(problem: Problem) -> float:
         count_axes(data, feature) * min(n_values - 1 + data.has_missing[feature], most_cuts)
         for feature, n_values in enumerate(data.n_values.tolist())
     )
-    return float(sweep * max(1.0, cuts ** (depth - 1) / 16))
+    return float(sweep * max(1.0, float(cuts) ** (depth - 1) / 16))
 
 
 def _bytes_needed(problem: Problem) -> float:

@@ -177,7 +177,7 @@ def _as_leaf(rules: Rules, cells: Lanes, cell: int, n_cuts: int) -> tuple[int, i
     """The cost of a cell as a leaf, and its weight."""
     total = most = 0
     for c in range(rules.n_classes):
-        weight = np.int64(cells[cell, c, n_cuts])
+        weight: Any = np.int64(cells[cell, c, n_cuts])
         total, most = total + weight, max(most, weight)
     too_small = rules.min_leaf > 1 and cells[cell, rules.n_classes, n_cuts] < rules.min_leaf
     return INFINITE if too_small else (total - most) * rules.scale, total

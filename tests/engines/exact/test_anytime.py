@@ -1,0 +1,124 @@
+"""Stopping the exact search early, and what it refuses or restricts."""
+
+import _thread
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.tree import DecisionTreeClassifier
+
+from optitrees import OptimalTreeClassifier
+from optitrees.engines import exact
+from optitrees.engines.exact import frontier, progress
+from optitrees.engines.exact.crew import Crew
+from optitrees.problem.engine import Settings
+from tests.engines.exact.test_optimality import noisy_problem
+
+
+def exact_model(**parameters):
+    return OptimalTreeClassifier(**{"solver": "exact", "complexity": 0} | parameters)
+
+
+@pytest.mark.parametrize(("depth", "n_rows"), [(2, 8000), (3, 700), (4, 110)])
+@pytest.mark.parametrize("min_samples_leaf", [1, 7])
+def test_the_bound_holds_wherever_the_search_stops(depth, n_rows, min_samples_leaf, monkeypatch):
+    problem = noisy_problem(1, n_rows, 5, max_depth=depth, min_samples_leaf=min_samples_leaf)
+    optimum = problem.evaluate(exact.solve(problem, None, Settings()).tree)
+    stopped = 0
+    for limit in [0, *np.geomspace(2e-4, 0.1, 12)]:
+        monkeypatch.setattr(
+            Settings, "seconds_left", property(lambda _, left=iter([limit] * 2): next(left, 0))
+        )
+        result = exact.solve(problem, None, Settings(n_jobs=2))
+        stopped += result.stop == "time_limit"
+        assert result.lower_bound <= optimum + 1e-12
+        assert not problem.violations(result.tree)
+    assert stopped
+
+
+def test_a_stopped_search_reports_a_bound_above_zero(monkeypatch):
+    """Stop once every open interval has a bound: the least of them must come out."""
+    problem = noisy_problem(0, 3000, 6, max_depth=3)
+    optimum = problem.evaluate(exact.solve(problem, None, Settings()).tree)
+
+    def stop_when_bounded(self, open_):
+        slots = open_.slots[: open_.state[frontier.N_SLOTS]]
+        bounds = slots[slots[:, frontier.STATUS] != frontier.FREE, frontier.BOUND]
+        if len(bounds) and bounds.min() > 0:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(progress.Progress, "show_frontier", stop_when_bounded)
+    monkeypatch.setattr("optitrees.engines.exact.crew._POLL", 1e-4)
+    result = exact.solve(problem, None, Settings())
+    assert result.stop == "interrupted"
+    assert 0 < result.lower_bound <= optimum
+
+
+@pytest.mark.parametrize("time_limit", [0, 0.3])
+def test_a_time_limit_leaves_a_tree_as_good_as_a_greedy_stump(time_limit):
+    X, y = make_classification(3000, 30, n_informative=10, random_state=0)
+    model = exact_model(max_depth=6, time_limit=time_limit, random_state=0).fit(X, y)
+    assert model.status_ == "time_limit"
+    assert model.gap_ == model.objective_ - model.lower_bound_ > 0
+    if time_limit:
+        assert model.score(X, y) >= DecisionTreeClassifier(max_depth=1).fit(X, y).score(X, y)
+
+
+def test_ctrl_c_leaves_the_model_fitted_and_goes_on_up(monkeypatch):
+    X, y = make_classification(2000, 20, random_state=0)
+    run = Crew.run
+
+    def run_until_interrupted(*arguments):
+        threading.Timer(0.1, _thread.interrupt_main).start()
+        return run(*arguments)
+
+    monkeypatch.setattr(Crew, "run", run_until_interrupted)
+    model = exact_model(max_depth=5, n_restarts=2, n_jobs=2)
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert model.status_ == "interrupted"
+    assert model.score(X, y) == pytest.approx(1 - model.objective_)
+    assert model.objective_ < 0.2
+    assert threading.active_count() <= threads + 1  # the timer may still be ending
+
+
+def test_verbose_shows_incumbent_and_bound_and_else_all_is_silent(capsys):
+    X, y = make_classification(300, 5, random_state=0)
+    exact_model().fit(X, y)
+    assert capsys.readouterr() == ("", "")
+    exact_model(verbose=True).fit(X, y)
+    out, err = capsys.readouterr()
+    assert not out
+    assert all(word in err for word in ("incumbent=", "bound=", "100%"))
+
+
+def test_a_column_with_many_levels_restricts_the_proof():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ward": rng.choice(list("abcdefghijklm"), 300), "age": rng.random(300)})
+    with pytest.warns(UserWarning, match="restricted.*up to 12 levels.*'ward'"):
+        model = exact_model(max_depth=2).fit(X, rng.integers(0, 3, 300))
+    assert (model.status_, model.lower_bound_) == ("restricted", 0)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"criterion": "gini"},
+        {"split": "hyperplane"},
+        {"min_recall": {1: 0.9}},
+        {"max_features_used": 1},
+    ],
+)
+def test_what_it_cannot_do_is_refused_with_a_solver_that_can(parameters):
+    X, y = make_classification(50, 4, random_state=0)
+    with pytest.raises(ValueError, match=f"cannot handle {next(iter(parameters))}.*'local_search'"):
+        exact_model(**parameters).fit(X, y)
+
+
+def test_a_default_fit_on_a_few_thousand_rows_is_proven():
+    X, y = make_classification(3000, 8, n_informative=5, flip_y=0.1, random_state=0)
+    model = OptimalTreeClassifier(random_state=0).fit(X, y)
+    assert (model.status_, model.solver_) == ("optimal", "exact")
