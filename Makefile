@@ -13,6 +13,7 @@ test: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+	$(BIN)/mkdocs build --strict
 
 docs: .venv/dev
 	$(BIN)/mkdocs build --strict
