@@ -35,13 +35,16 @@ class _Simplifier:
         self.values = functools.cache(self.data.values)
         self.keeps_labels = problem.min_recall is not None
         self.slack = 0.0 if problem.counts_errors else 1e-14 * self.data.total_weight
+        # A class that weighs nothing can still have a floor: its rows are tallied, not paid for.
+        self.paid = self.data.class_weight > 0
+        self.tallied = np.where(self.paid[self.data.y], self.data.weight, self.data.sample_weight)
 
     def visit(self, node: Node, rows: Ints) -> _Subtree:
         if isinstance(node, Leaf):
             weights = self._leaf_weights(node, rows)
             labels = np.array([node.label if self.keeps_labels else MAJORITY])
             if self.keeps_labels:
-                labels = resolve_labels(weights, labels)
+                labels = resolve_labels(weights * self.paid, labels)
             return _Subtree(Leaf(int(labels[0])), weights, labels, 0)
         goes_left = self._goes_left(node.split, rows)
         sides = rows[goes_left], rows[~goes_left]
@@ -68,7 +71,8 @@ class _Simplifier:
 
     def _cost(self, subtree: _Subtree) -> float:
         penalty = self.problem.complexity * self.data.total_weight * subtree.n_terms
-        return total_loss(self.problem.criterion, subtree.weights, subtree.labels) + penalty
+        weights = subtree.weights * self.paid
+        return total_loss(self.problem.criterion, weights, subtree.labels) + penalty
 
     def _keeps_recall(self, candidate: _Subtree, whole: _Subtree) -> bool:
         if not self.keeps_labels:
@@ -81,7 +85,7 @@ class _Simplifier:
 
     def _leaf_weights(self, node: Node, rows: Ints) -> Floats:
         if isinstance(node, Leaf):
-            sums = np.bincount(self.data.y[rows], self.data.weight[rows], self.data.n_classes)
+            sums = np.bincount(self.data.y[rows], self.tallied[rows], self.data.n_classes)
             return np.asarray(sums, np.float64)[None]
         goes_left = self._goes_left(node.split, rows)
         left = self._leaf_weights(node.left, rows[goes_left])
