@@ -18,8 +18,8 @@ class Routes(NamedTuple):
 
     nodes: Ints  # one row a node, with the fields named above
     thresholds: Floats
-    #: From a node's start to its stop: a plane's (feature, coefficient) pairs, or for each level
-    #: of a subset split 1 if it goes left.
+    #: From a node's start to its stop: for each level of a subset split 1 if it goes left, or for
+    #: each term of a plane (feature, 0, factor) or (feature, number of levels, points of each).
     details: Floats
 
 
@@ -37,8 +37,8 @@ def pack(splits: Sequence[Split | None], left: Ints, right: Ints) -> Routes:
             details += [code in split.levels for code in range(max(split.levels, default=0) + 1)]
         elif isinstance(split, PlaneSplit):
             kind, threshold = _PLANE, split.threshold
-            for term in zip(split.features, split.coefficients, strict=True):
-                details += term
+            for j, c in zip(split.features, split.coefficients, strict=True):
+                details += (j, len(c), *c) if isinstance(c, tuple) else (j, 0, c)
         missing = to_left if split and split.missing_left else to_right
         feature = split.features[0] if split else 0
         nodes.append((kind, to_left, to_right, missing, feature, start, len(details)))
@@ -74,10 +74,15 @@ def _route(
             value = np.float64(cells[row * row_step + nodes[node, _FEATURE] * column_step])
             right = value > thresholds[node]
             if nodes[node, _KIND] == _PLANE:
-                value = np.float64(0)
-                for term in range(nodes[node, _START], nodes[node, _STOP], 2):
+                value, term = np.float64(0), nodes[node, _START]
+                while term < nodes[node, _STOP]:
                     cell = cells[row * row_step + int(details[term]) * column_step]
-                    value += details[term + 1] * cell
+                    n_levels = int(details[term + 1])
+                    if n_levels and cell == cell:
+                        value += details[term + 2 + int(cell)]
+                    else:
+                        value += details[term + 2] * cell
+                    term += 2 + max(1, n_levels)
                 right = value > thresholds[node]
             elif nodes[node, _KIND] == _SUBSET and value == value:
                 level = nodes[node, _START] + int(value)

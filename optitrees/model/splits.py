@@ -9,6 +9,8 @@ from optitrees.model.arrays import Bools, Floats
 
 #: Gives the encoded values of a feature for the rows in question.
 Values = Callable[[int], Floats]
+#: What a column adds to a plane: a factor for a number, or the points of each level of a category.
+Coefficient = float | tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,17 @@ class PlaneSplit:
     """Left if the sum of coefficient times value is at most `threshold`.
 
     The terms are added from first to last, in double precision, so that every export can repeat
-    the sum to the last bit. A row with any term missing follows `missing_left`.
+    the sum to the last bit. The term of a categorical column is the points of the row's level. A
+    row with any term missing, or with a level unseen in training, follows `missing_left`.
     """
 
     features: tuple[int, ...]
-    coefficients: tuple[float, ...]
+    coefficients: tuple[Coefficient, ...]
     threshold: float
     missing_left: bool = False
 
     def score(self, values: Values) -> Floats:
-        terms = [c * values(j) for j, c in zip(self.features, self.coefficients, strict=True)]
+        terms = [_term(c, values(j)) for j, c in zip(self.features, self.coefficients, strict=True)]
         return sum(terms[1:], terms[0])
 
     def goes_left(self, values: Values) -> Bools:
@@ -78,6 +81,13 @@ class PlaneSplit:
 
 
 Split = ThresholdSplit | SubsetSplit | MissingSplit | PlaneSplit
+
+
+def _term(coefficient: Coefficient, values: Floats) -> Floats:
+    if not isinstance(coefficient, tuple):
+        return coefficient * values
+    codes = np.where(np.isnan(values), -1, values).astype(np.intp)
+    return np.array([*coefficient, np.nan])[codes]
 
 
 def _at_most(values: Floats, threshold: float, missing_left: bool) -> Bools:
