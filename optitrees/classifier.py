@@ -1,6 +1,8 @@
 """`OptimalTreeClassifier`: parameters in, wiring, fitted attributes out."""
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from optitrees.problem.problem import InfeasibleError, Problem
 from optitrees.problem.simplify import simplify
 from optitrees.problem.training import per_class, training_data
 from optitrees.problem.verdict import judge
+from optitrees.tuning import choose_complexity
 
 
 class OptimalTreeClassifier(SearchEstimator):
@@ -173,6 +176,43 @@ class OptimalTreeClassifier(SearchEstimator):
             )
         return self
 
+    def write_model(
+        self, X: Any, y: Any, path: str | os.PathLike[str], sample_weight: Any = None
+    ) -> None:
+        """Write the mixed-integer program of this fit, for another solver. Nothing is fitted.
+
+        The program's optimum is the least `objective_`. With ``complexity="auto"`` the price is
+        first chosen as in `fit`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        path : str or path
+            Ends in ``.lp`` or ``.mps``, which chooses the format.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> model = OptimalTreeClassifier(max_depth=1, complexity=0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "tree.lp")
+        ...     model.write_model([[1], [2], [3]], [0, 0, 1], path)
+        ...     "sends(0_c0_v1)" in path.read_text()
+        True
+        """
+        from optitrees.engines.mio import files  # Pyomo loads on first use
+
+        self._validate_params()
+        problem, _ = self._problem(X, y, sample_weight)
+        files.check_writable(problem, path)
+        if self.complexity == "auto":
+            complexity, tuned = choose_complexity(problem, self._settings())
+            if tuned.stop == "interrupted":
+                raise KeyboardInterrupt
+            problem = replace(problem, complexity=complexity)
+        files.write_model(problem, path, self.formulation)
+
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, NDArray[Any]]:
         dataset, classes = training_data(
             X, y, sample_weight, self.class_weight, self.categorical_features
@@ -180,4 +220,9 @@ class OptimalTreeClassifier(SearchEstimator):
         floors = per_class("min_recall", self.min_recall or {}, classes, default=0.0)
         if floors.max() > 1:
             raise ValueError(f"min_recall holds shares, from 0 to 1, but it is {self.min_recall}.")
+        if (weightless := (floors > 0) & (dataset.class_weight == 0)).any():
+            raise ValueError(
+                f"min_recall has a floor for {classes[weightless].tolist()[0]!r}, but its "
+                "class_weight of 0 drops its rows. Give it a small positive weight."
+            )
         return self._limited(dataset, floors if np.any(floors) else None), classes

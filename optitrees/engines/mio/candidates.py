@@ -77,6 +77,20 @@ class Candidates:
         present = self.cell_rank < self.data.n_values[feature]
         return np.asarray(present & ~self.data.is_categorical[feature])
 
+    @property
+    def column_keys(self) -> list[str]:
+        """For a written model: c2 is the third column of the user's table."""
+        return [f"c{feature}" for feature in self.features]
+
+    @property
+    def cell_keys(self) -> list[str]:
+        """For a written model: c2_v0 is the least value, or the first level, of that column."""
+        features = self.features[self.cell_column]
+        return [
+            f"c{feature}_v{rank}" if rank < self.data.n_values[feature] else f"c{feature}_missing"
+            for feature, rank in zip(features, self.cell_rank, strict=True)
+        ]
+
     def values(self, feature: int) -> Floats:
         """The encoded values of the points in a column of `data`."""
         return self.data.values(feature)[self.rows]

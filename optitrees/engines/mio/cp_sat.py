@@ -44,8 +44,9 @@ def _configure(solver: cp_model.CpSolver, model: Model, settings: Settings) -> N
     options.max_time_in_seconds = settings.seconds_left
     options.absolute_gap_limit = options.relative_gap_limit = 0
     options.catch_sigint_signal = False  # its handler outlives the solve, and then kills Python
-    # In 9.15 this part of presolve adds coefficients in 32 bits, and then "proves" wrong answers.
-    options.presolve_inclusion_work_limit = 0
+    # Presolve saves no time here and can lose the warm start. In 9.15 its inclusion rules, which
+    # subsolvers also run, add coefficients in 32 bits and then "prove" wrong answers.
+    options.cp_model_presolve, options.presolve_inclusion_work_limit = False, 0
     options.random_seed = settings.seed % 2**31
     options.log_search_progress, options.log_to_stdout = settings.verbose, False
     if settings.verbose:

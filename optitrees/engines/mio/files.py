@@ -4,18 +4,23 @@ import os
 from pathlib import Path
 
 from optitrees.engines.mio.model import Model, unsupported
+from optitrees.engines.mio.pyomo_model import to_pyomo
 from optitrees.problem.problem import Problem
 
+_FORMATS = {".lp": "lp", ".mps": "mps"}
 
-def write_model(problem: Problem, path: str | os.PathLike[str], formulation: str = "auto") -> None:
-    """Write LP or MPS, as the path's suffix says. The file's objective is the problem's."""
-    from optitrees.engines.mio.pyomo_model import to_pyomo  # Pyomo loads on first use
 
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in ("lp", "mps"):
+def check_writable(problem: Problem, path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
         raise ValueError(f"The path must end in .lp or .mps, but it is {os.fspath(path)!r}.")
     if reason := unsupported(problem):
         raise ValueError(f"write_model cannot handle {reason}.")
+
+
+def write_model(problem: Problem, path: str | os.PathLike[str], formulation: str) -> None:
+    """Write what passes `check_writable`. The file's objective is the problem's."""
     model = Model.build(problem, formulation, whole=False)
     written, _ = to_pyomo(model.program, model.skeleton.costs.scale)
-    written.write(os.fspath(path), format=kind, io_options={"symbolic_solver_labels": True})
+    target = Path(path).expanduser()
+    kind = _FORMATS[target.suffix.lower()]
+    written.write(str(target), format=kind, io_options={"symbolic_solver_labels": True})

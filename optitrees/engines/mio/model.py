@@ -7,7 +7,7 @@ import numpy as np
 
 from optitrees.engines.mio import paper, planes, tight
 from optitrees.engines.mio.candidates import Candidates
-from optitrees.engines.mio.grid import Grid, plane_columns
+from optitrees.engines.mio.grid import Grid
 from optitrees.engines.mio.program import Program, holds
 from optitrees.engines.mio.shape import Shape
 from optitrees.engines.mio.skeleton import (
@@ -21,7 +21,7 @@ from optitrees.engines.mio.skeleton import (
 from optitrees.engines.mio.start import Start
 from optitrees.engines.mio.units import Costs
 from optitrees.model.arrays import Floats
-from optitrees.model.splits import PlaneSplit, ThresholdSplit
+from optitrees.model.splits import PlaneSplit, SubsetSplit, ThresholdSplit
 from optitrees.model.tree import MAJORITY, Branch, Leaf, Node, Tree
 from optitrees.problem.problem import Problem
 
@@ -36,7 +36,8 @@ def unsupported(problem: Problem) -> str | None:
     if problem.criterion != "misclassification":
         return f"criterion={problem.criterion!r}, which is not linear"
     data, depth = problem.dataset, problem.depth_limit
-    per_row = 4 * (data.n_features + depth) * 2**depth
+    n_levels = int(data.n_values[data.is_categorical].sum()) if problem.hyperplanes else 0
+    per_row = 4 * (data.n_features + n_levels + depth) * 2**depth
     if data.n_rows * per_row <= _MOST_COEFFICIENTS:
         return None
     n_rows = data.merged().n_rows
@@ -115,15 +116,18 @@ class Model:
 
 def _allows_planes(problem: Problem, candidates: Candidates) -> bool:
     limits = (problem.max_hyperplane_features, problem.max_features_used)
-    most_terms = min(plane_columns(candidates).sum(), *(limit or np.inf for limit in limits))
+    most_terms = min(candidates.n_columns, *(limit or np.inf for limit in limits))
     return problem.hyperplanes and problem.depth_limit > 0 and bool(most_terms > 1)
 
 
 def _plainest(plane: PlaneSplit, left: Node, right: Node) -> Branch:
-    """A plane of one term is a threshold."""
+    """A plane of one term is an axis split."""
     if len(plane.features) > 1:
         return Branch(plane, left, right)
     (feature,), (coefficient,) = plane.features, plane.coefficients
+    if isinstance(coefficient, tuple):
+        levels = frozenset(np.flatnonzero(np.array(coefficient) <= plane.threshold).tolist())
+        return Branch(SubsetSplit(feature, levels, plane.missing_left), left, right)
     mirrored = coefficient < 0
     split = ThresholdSplit(feature, plane.threshold / coefficient, plane.missing_left != mirrored)
     return Branch(split, right, left) if mirrored else Branch(split, left, right)

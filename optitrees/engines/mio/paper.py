@@ -53,7 +53,7 @@ def split_rules(skeleton: Skeleton) -> _Rule:
     ordered, column = candidates.is_ordered, candidates.cell_column
     ranks = np.arange(candidates.n_cells) - candidates.first_cells[column]
     big_m = int(ranks[ordered].max(initial=0)) + 1
-    a = program.booleans("a", start.chosen)
+    a = program.booleans("a", start.chosen, keys=candidates.column_keys)
     shared.one_column(skeleton, a)
     cut = np.maximum((start.left_cells & ordered).sum(axis=1), start.chosen.any(axis=1))
     b = program.numbers("b", cut, 0, big_m, integer=True)
@@ -61,7 +61,7 @@ def split_rules(skeleton: Skeleton) -> _Rule:
     program.linear("threshold", (1, b[:, None]), (-1, axis), lower=0)
     program.linear("threshold", (1, b[:, None]), (-big_m, axis), upper=0)
     right = start.chosen[:, column] & ~start.left_cells
-    sent_right = program.booleans("sent_right", right, where=~ordered)
+    sent_right = program.booleans("sent_right", right, where=~ordered, keys=candidates.cell_keys)
     program.any_of("sent_right", ~sent_right, a[:, column])
     return _Rule(a, b, sent_right, ranks, big_m)
 

@@ -1,6 +1,6 @@
 """Hyperplane splits with a bound on the 1-norm, as an addition to either formulation.
 
-In the formulas, i is a point, j a column and t a branch.
+In the formulas, i is a point, j a column, d an axis of the grid and t a branch.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from optitrees.model.splits import PlaneSplit
 class Planes(NamedTuple):
     grid: Grid
     terms: Ints  # (branches, columns)
-    a: Ints  # (branches, columns)
+    a: Ints  # (branches, axes)
     b: Ints  # (branches,)
     missing_left: Ints  # (branches,)
 
@@ -38,12 +38,12 @@ def formulate(skeleton: Skeleton, splits: Splits, grid: Grid) -> Planes:
 def _variables(skeleton: Skeleton, grid: Grid) -> Planes:
     """A plane and its mirror image are one split, so b[t] >= 0."""
     program, n_columns = skeleton.program, skeleton.candidates.n_columns
-    none = Plane(np.zeros(n_columns, np.bool_), np.zeros(n_columns), 0.0, False)
+    none = Plane(np.zeros(n_columns, np.bool_), np.zeros(len(grid.column)), 0.0, False)
     started = [skeleton.start.planes.get(t, none) for t in range(skeleton.shape.n_branches)]
     terms, a, b, missing_left = map(np.array, zip(*started, strict=True))
     return Planes(
         grid,
-        program.booleans("term", terms, where=grid.columns),
+        program.booleans("term", terms, keys=skeleton.candidates.column_keys),
         program.numbers("coefficient", a, -grid.norm, grid.norm),
         program.numbers("offset", b, 0, grid.greatest_offset),
         program.booleans("missing_left", missing_left),
@@ -51,13 +51,14 @@ def _variables(skeleton: Skeleton, grid: Grid) -> Planes:
 
 
 def one_norm(skeleton: Skeleton, planes: Planes) -> None:
-    """-size[t, j] <= a[t, j] <= size[t, j] <= term[t, j], and sum_j size[t, j] <= oblique[t]."""
+    """|a[t, d]| <= size[t, d] <= term[t, j(d)], and sum_d size[t, d] <= oblique[t]."""
     program, norm = skeleton.program, planes.grid.norm
     size = program.numbers("size", np.abs(program.start[planes.a]), 0, norm)
     each = (1, size.reshape(-1, 1))
     for sign in (1, -1):
         program.linear("size", each, (sign, planes.a.reshape(-1, 1)), lower=0)
-    program.linear("term", each, (-norm, planes.terms.reshape(-1, 1)), upper=0)
+    terms = planes.terms[:, planes.grid.column]
+    program.linear("term", each, (-norm, terms.reshape(-1, 1)), upper=0)
     program.linear("one_norm", (1, size), (-norm, skeleton.oblique[:, None]), upper=0)
 
 
@@ -67,7 +68,7 @@ def sparsity(skeleton: Skeleton, planes: Planes) -> None:
     A plane of one term is an axis split, which the model has already, and with no margin.
     """
     program, oblique = skeleton.program, skeleton.oblique[:, None]
-    most = min(skeleton.problem.max_hyperplane_features or np.inf, planes.grid.columns.sum())
+    most = min(skeleton.problem.max_hyperplane_features or np.inf, planes.terms.shape[1])
     program.linear("sparsity", (1, planes.terms), (-2, oblique), lower=0)
     program.linear("sparsity", (1, planes.terms), (-most, oblique), upper=0)
     program.pay(skeleton.costs.price, planes.terms)

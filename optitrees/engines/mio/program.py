@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,17 @@ class Variables(NamedTuple):
     integer: bool
     #: The values that describe the warm start.
     start: Floats
+    #: The array that the variables were asked for as, and which of its places have one.
+    mask: Bools
+    #: What to call the places along its last axis, if not 0, 1, ...
+    keys: Sequence[str] | None = None
+
+    def subscripts(self) -> list[str]:
+        """What tells the variables apart in a written model."""
+        places: list[list[Any]] = np.argwhere(self.mask).tolist()
+        if self.keys is not None:
+            places = [[*others, self.keys[last]] for *others, last in places]
+        return ["_".join(map(str, place)) for place in places]
 
 
 class Clauses(NamedTuple):
@@ -61,7 +72,7 @@ class Program:
     whole: bool
     deadline: float = math.inf
     variables: list[Variables] = field(
-        default_factory=lambda: [Variables("one", 1, 1, True, np.ones(1))]
+        default_factory=lambda: [Variables("one", 1, 1, True, np.ones(1), np.ones(1, np.bool_))]
     )
     constraints: list[Clauses | Rows] = field(default_factory=list)
     _costs: list[Terms] = field(default_factory=list)
@@ -86,24 +97,34 @@ class Program:
             raise OutOfTime
 
     def numbers(
-        self, name: str, start: ArrayLike, lower: float, upper: float, integer: bool = False
+        self,
+        name: str,
+        start: ArrayLike,
+        lower: float,
+        upper: float,
+        integer: bool = False,
+        where: ArrayLike = True,
+        keys: Sequence[str] | None = None,
     ) -> Ints:
-        """New variables, in the shape of their values in the warm start."""
-        values, first = np.asarray(start, np.float64), self.n_variables
-        self.variables.append(Variables(name, lower, upper, integer or self.whole, values.ravel()))
-        return first + np.arange(values.size).reshape(values.shape)
+        """New variables, shaped as their values in the warm start; `FALSE` outside `where`."""
+        indices = np.full(np.shape(start), FALSE)
+        mask = np.broadcast_to(np.asarray(where, np.bool_), indices.shape)
+        values = np.asarray(start, np.float64)[mask]
+        indices[mask] = self.n_variables + np.arange(len(values))
+        integer = integer or self.whole
+        self.variables.append(Variables(name, lower, upper, integer, values, mask, keys))
+        return indices
 
     def booleans(
-        self, name: str, start: ArrayLike, where: ArrayLike = True, implied: bool = False
+        self,
+        name: str,
+        start: ArrayLike,
+        where: ArrayLike = True,
+        implied: bool = False,
+        keys: Sequence[str] | None = None,
     ) -> Ints:
-        """New Booleans, and `FALSE` outside `where`.
-
-        `implied` ones follow from the others, so a linear solver need not branch on them.
-        """
-        literals = np.full(np.shape(start), FALSE)
-        mask = np.broadcast_to(where, literals.shape)
-        literals[mask] = self.numbers(name, np.asarray(start)[mask], 0, 1, integer=not implied)
-        return literals
+        """`implied` Booleans follow from the others, so a linear solver need not branch on them."""
+        return self.numbers(name, start, 0, 1, not implied, where, keys)
 
     def pay(self, price: ArrayLike, variables: Ints) -> None:
         """Add to the objective."""

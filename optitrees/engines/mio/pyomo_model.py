@@ -17,7 +17,7 @@ def to_pyomo(program: Program, scale: float = 1.0) -> tuple[Any, list[Any]]:
         program.check_time()
         domain = pyo.Integers if group.integer else pyo.Reals
         bounds = (float(group.lower), float(group.upper))
-        component = pyo.Var(range(len(group.start)), domain=domain, bounds=bounds)
+        component = pyo.Var(group.subscripts(), domain=domain, bounds=bounds)
         model.add_component(group.name, component)
         variables += component.values()
     for block in program.constraints:

@@ -49,7 +49,9 @@ def ordered_cells(skeleton: Skeleton) -> Ints:
     cells, first = np.arange(candidates.n_cells), candidates.first_cells[candidates.cell_column]
     last = np.append(np.diff(candidates.cell_column) > 0, True)[: len(cells)]
     sends_all = last & (candidates.is_ordered | (cells == first + 1))
-    sends = skeleton.program.booleans("sends", skeleton.start.left_cells, where=~sends_all)
+    sends = skeleton.program.booleans(
+        "sends", skeleton.start.left_cells, where=~sends_all, keys=candidates.cell_keys
+    )
     needs, later = np.where(candidates.is_ordered, cells - 1, first), cells > first
     skeleton.program.any_of("ordered_cells", ~sends[:, later], sends[:, needs[later]])
     return sends

@@ -1,0 +1,159 @@
+"""Limits, interrupts, threads, noise and files."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import highspy
+import numpy as np
+import pytest
+
+from optitrees import OptimalTreeClassifier
+from optitrees.engines import exact
+from optitrees.engines.mio import search
+from optitrees.problem.engine import Settings
+from tests.oracle import brute_force, make_problem, random_table
+
+SMALL = np.arange(6)[:, None], [0, 0, 1, 0, 1, 1]
+
+
+def noise(n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n_rows, n_columns)), rng.integers(0, 2, n_rows)
+
+
+def classifier(solver, **parameters):
+    defaults = {"max_depth": 1, "complexity": 0, "n_restarts": 2, "random_state": 0}
+    return OptimalTreeClassifier(solver=solver, **defaults | parameters)
+
+
+@pytest.mark.parametrize("limit", [0, 1e-6])
+def test_a_time_limit_of_almost_zero_leaves_a_tree(solver, limit):
+    X, y = noise(1000, 10)
+    model = classifier(solver, max_depth=3, time_limit=limit).fit(X, y)
+    assert (model.status_, model.lower_bound_) == ("time_limit", 0)
+    assert model.score(X, y) == pytest.approx(1 - model.objective_)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.4])
+def test_at_the_limit_the_tree_is_no_worse_than_the_start(engine, seconds):
+    problem = make_problem(*noise(90, 4), max_depth=3)
+    start = exact.solve(problem, None, Settings()).tree
+    result = engine.solve(problem, start, Settings(deadline=time.monotonic() + seconds))
+    assert result.stop == "time_limit"
+    assert result.lower_bound < problem.evaluate(result.tree) == problem.evaluate(start)
+
+
+@pytest.fixture
+def ctrl_c():
+    """A process that was started in the background ignores the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
+def test_ctrl_c_during_a_solve_keeps_the_tree_and_goes_on_up(solver, monkeypatch):
+    wait, timer = search.wait, threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+
+    def press_once_running(*arguments, **keywords):
+        if timer.ident is None:
+            timer.start()
+        return wait(*arguments, **keywords)
+
+    monkeypatch.setattr(search, "wait", press_once_running)
+    X, y = noise(90, 4)
+    model = classifier(solver, max_depth=3, time_limit=60)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert (model.status_, model.solver_) == ("interrupted", solver)
+    assert model.score(X, y) >= classifier("local_search", max_depth=3).fit(X, y).score(X, y)
+    assert classifier(solver).fit(*SMALL).status_ == "optimal"
+
+
+@pytest.mark.parametrize("order", ["highs cp_sat", "cp_sat highs"])
+def test_both_solvers_in_one_process_are_silent_and_leave_ctrl_c_alone(order):
+    script = f"""
+import signal
+from optitrees import OptimalTreeClassifier
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for solver in {order.split() * 2}:
+    model = OptimalTreeClassifier(solver=solver, max_depth=1, complexity=0)
+    assert model.fit([[0], [1], [2], [3]], [0, 1, 0, 1]).status_ == "optimal"
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("caught")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "caught\n", "")
+
+
+def test_another_n_jobs_in_a_second_fit(solver):
+    X, y = noise(20, 2)
+    best = brute_force(make_problem(X, y, max_depth=1))
+    for n_jobs in (1, 2, 4, None):
+        model = classifier(solver, n_jobs=n_jobs).fit(X, y)
+        assert (model.status_, model.objective_) == ("optimal", best)
+
+
+def test_verbose_shows_the_solvers_log_on_standard_error(solver, capfd):
+    classifier(solver, verbose=True).fit(*SMALL)
+    out, err = capfd.readouterr()
+    assert not out
+    assert {"highs": "Solving report", "cp_sat": "CpSolverResponse"}[solver] in err
+
+
+def test_what_is_too_large_or_not_linear_is_refused(solver, engine):
+    assert engine.unsupported(make_problem(*noise(1000, 10), max_depth=3)) is None
+    with pytest.raises(ValueError, match=r"20,000 distinct rows.*coefficients.*'local_search'"):
+        classifier(solver, max_depth=3).fit(*noise(20_000, 10))
+    with pytest.raises(ValueError, match=r"criterion='gini'.*'local_search'"):
+        classifier(solver, criterion="gini").fit(*SMALL)
+
+
+def test_repeated_rows_do_not_count_towards_the_size(engine):
+    X, y = noise(100_000, 3)
+    assert engine.unsupported(make_problem(X > 0, y, max_depth=3)) is None
+
+
+@pytest.mark.parametrize("name", ["tree.lp", "tree.MPS"])
+def test_a_written_model_has_the_same_optimum(formulation, name, tmp_path):
+    rng = np.random.default_rng(3)
+    (X, y), weights = random_table(rng, 9, 3), rng.uniform(1, 2, 9)
+    limits = {"max_depth": 2, "complexity": 0.02, "max_features_used": 2, "min_samples_leaf": 2}
+    model = classifier("auto", formulation=formulation, min_recall={1: 0.9}, **limits)
+    model.write_model(X, y, tmp_path / name, sample_weight=weights)
+    highs = highspy.Highs()
+    highs.silent()
+    assert (
+        highs.readModel(str((tmp_path / name).rename(tmp_path / name.lower())))
+        == highspy.HighsStatus.kOk
+    )
+    highs.run()
+    best = brute_force(make_problem(X, y, weights, min_recall=np.array([0, 0.9]), **limits))
+    assert highs.getObjectiveValue() == pytest.approx(best, abs=1e-6)
+    assert not hasattr(model, "tree_")
+
+
+def test_a_written_model_names_its_splits(tmp_path):
+    X = [[5, 0, 30], [5, 1, 10], [5, 0, 20], [5, 1, 40]]
+    classifier("auto").write_model(X, [1, 0, 0, 1], tmp_path / "tree.lp")
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(tmp_path / "tree.lp"))
+    highs.run()
+    values = zip(highs.allVariableNames(), highs.allVariableValues(), strict=True)
+    chosen = {name for name, value in values if value > 0.5 and name.startswith(("sends", "label"))}
+    assert chosen == {"sends(0_c2_v0)", "sends(0_c2_v1)", "label(0_0)", "label(1_1)"}
+
+
+def test_write_model_refuses_before_it_writes(tmp_path):
+    with pytest.raises(ValueError, match=r"must end in \.lp or \.mps"):
+        classifier("auto").write_model(*SMALL, tmp_path / "tree.txt")
+    with pytest.raises(ValueError, match="criterion='entropy'"):
+        classifier("auto", criterion="entropy").write_model(*SMALL, tmp_path / "tree.lp")
+    assert not list(tmp_path.iterdir())
