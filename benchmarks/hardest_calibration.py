@@ -27,6 +27,10 @@ def heavy_tails(rng):
     return X, signal + rng.standard_t(2, 600)
 
 
+def counts(rng):
+    return numbers(rng, 600)[0], rng.poisson(1.0, 600).astype(float)
+
+
 def with_levels(rng, shares):
     X, y = normal(rng, 1000, 3)
     X["site"] = rng.choice(len(shares), len(X), p=shares / shares.sum()).astype(str)
@@ -51,6 +55,7 @@ NOISE = {
     "normal, hard_fraction=0.1": (normal, {"hard_fraction": 0.1}),
     "100 rows": (lambda rng: normal(rng, 100), {}),
     "heavy tails": (heavy_tails, {}),
+    "counts": (counts, {}),
     "rare levels, long tail": (lambda rng: with_levels(rng, 1 / np.arange(1, 61)), {}),
     "rare levels, one common": (lambda rng: with_levels(rng, np.append(30, np.ones(30))), {}),
     "labels, even": (lambda rng: labels(rng, 0.5), {}),
