@@ -1,4 +1,4 @@
-"""What `explain_hardest` returns, and its report as text."""
+"""What `explain_hardest` returns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from optitrees.classifier import OptimalTreeClassifier
+from optitrees.export.files import FilePath
+from optitrees.hardest import report
 from optitrees.model.arrays import Floats
-
-_MOST_IN_REPORT = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,9 +31,10 @@ class HardestRows:
         Each column's share in telling hard rows from easy on the held-out rows, largest first. All
         are 0 if no subgroup is confirmed.
     hard_mask : ndarray of bool
-        The ``round(hard_fraction * n)`` hardest rows.
+        The ``round(hard_fraction * n)`` hardest rows. Under unpenalised stable regression this is
+        the model's own ``hard_mask_``; otherwise it marks the largest `losses`.
     losses : ndarray of float
-        Each row's loss under a model that never saw it.
+        Each row's loss under a model that never saw it. The tree and `subgroups` rest on these.
     held_out : ndarray of bool
         The rows that measured the subgroups. The tree was grown on the others.
     estimator : estimator
@@ -79,60 +80,80 @@ class HardestRows:
         Returns
         -------
         ndarray of bool
+
+        Examples
+        --------
+        >>> from optitrees import explain_hardest
+        >>> X = pd.DataFrame({"night": [False, True] * 200})
+        >>> y = np.random.default_rng(0).normal(size=400) * (1 + 5 * X["night"])
+        >>> explain_hardest(X, y, random_state=0).hardest_subgroup(X[:3]).tolist()
+        [False, True, False]
         """
         return np.isin(self.tree.apply(X), self._confirmed["leaf"].head(1))
 
     @property
     def summary(self) -> str:
         """The finding, in one sentence."""
-        count, p_value = len(self._confirmed), _p_value_text(self.p_value)
+        count, p_value = len(self._confirmed), report.p_value(self.p_value)
         if not self.losses.any():
             return (
                 "No subgroup found: the model predicts every row exactly, so none is harder than "
                 "another."
             )
         if count == 0:
-            return f"No subgroup found: the columns do not tell which rows are hard ({p_value})."
+            return f"No subgroup found: none is clearly harder than the rest ({p_value})."
         subject = "1 subgroup is" if count == 1 else f"{count} subgroups are"
         return f"{subject} harder than the rest ({p_value})."
 
+    def to_html(self, path: FilePath | None = None) -> str:
+        """The report as one page, which works offline and prints well.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write the page to.
+
+        Returns
+        -------
+        str
+            The page.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from optitrees import explain_hardest
+        >>> found = explain_hardest(*load_diabetes(return_X_y=True), random_state=0)
+        >>> found.to_html().splitlines()[0]
+        '<!DOCTYPE html>'
+        """
+        from optitrees.export.html import render
+
+        return render(
+            "hardest/page.html",
+            path,
+            title="The hardest rows",
+            found=self,
+            report=report,
+            method=self._method,
+            overall_loss=self._overall_loss,
+        )
+
     def __repr__(self) -> str:
-        lines = [
-            self.summary,
+        findings = report.findings(self._confirmed, self.importances, self._overall_loss)
+        return "\n".join([self.summary, *self._method, *findings])
+
+    @property
+    def _method(self) -> list[str]:
+        return [
             f"Hard rows: the {100 * self.hard_fraction:.3g}% of {len(self.losses):,} with the "
-            f"largest {self.loss_name} under {self.model_name}.",
-            f"Figures are from {self.held_out.sum():,} rows that the tree never saw.",
+            f"largest out-of-fold {self.loss_name} under {self.model_name}.",
+            f"Figures are from {self.held_out.sum():,} rows that took no part in the search.",
         ]
-        confirmed = self._confirmed
-        for rank, subgroup in enumerate(confirmed.head(_MOST_IN_REPORT).itertuples(), start=1):
-            lines += ["", f"{rank}. {subgroup.rule}", *self._describe(subgroup)]
-        if len(confirmed) > _MOST_IN_REPORT:
-            lines += ["", f"{len(confirmed) - _MOST_IN_REPORT} more are in .subgroups."]
-        columns = self.importances[self.importances >= 0.005].head(_MOST_IN_REPORT)
-        if len(columns):
-            shares = ", ".join(f"{name} {share:.0%}" for name, share in columns.items())
-            lines += ["", f"Columns that matter: {shares}"]
-        return "\n".join(lines)
 
     @property
     def _confirmed(self) -> pd.DataFrame:
         return self.subgroups[self.subgroups["confirmed"]]
 
-    def _describe(self, subgroup: Any) -> list[str]:
-        overall = self.losses[self.held_out].mean()
-        return [
-            f"   rows       {subgroup.n_rows:,}, or {subgroup.row_share:.1%}",
-            f"   hard       {subgroup.hard_rate:.0%} ({subgroup.hard_rate_low:.0%} to "
-            f"{subgroup.hard_rate_high:.0%}), {subgroup.lift:.1f} times the average",
-            f"   mean loss  {_figure(subgroup.mean_loss)} ({_figure(subgroup.mean_loss_low)} to "
-            f"{_figure(subgroup.mean_loss_high)}), against {_figure(overall)} overall; "
-            f"{subgroup.loss_share:.0%} of the total loss",
-        ]
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
-
-
-def _p_value_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    @property
+    def _overall_loss(self) -> float:
+        return float(self.losses[self.held_out].mean())

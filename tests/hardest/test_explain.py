@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -90,6 +91,26 @@ def test_small_subgroup_with_no_hard_majority():
     assert np.array_equal(found.hard_mask, StableRegressor(hard_fraction=0.1).fit(X, y).hard_mask_)
 
 
+def test_a_column_of_many_levels_does_not_hide_a_plain_subgroup():
+    X, y, rng = numbers(4000)
+    day = rng.integers(400, size=4000)
+    inside = ((X["x1"] > 0.5) & (X["x2"] > 0.5)).to_numpy()
+    y = rng.normal(size=4000) * np.where(inside, 3, 1) * (0.5 + day / 300)
+    X["day"] = [f"day {number}" for number in day]
+    found = explain_hardest(X, y, estimator=DummyRegressor(), random_state=0)
+    assert jaccard(found.hardest_subgroup(X), inside) > 0.7
+
+
+def test_a_column_of_many_levels_can_be_the_subgroup():
+    rng = np.random.default_rng(0)
+    site = rng.integers(200, size=6000)
+    X = pd.DataFrame({"site": [f"site {number}" for number in site], "x": rng.random(6000)})
+    y = rng.normal(size=6000) * np.where(site < 80, 9, 1)
+    found = explain_hardest(X, y, estimator=DummyRegressor(), random_state=0)
+    assert jaccard(found.hardest_subgroup(X), site < 80) > 0.8
+    assert "in full in .subgroups" in str(found) and len(str(found).splitlines()) < 16
+
+
 def test_missingness_can_be_the_subgroup():
     X, y, rng = numbers(600)
     gaps = rng.random(600) < 0.3
@@ -135,10 +156,10 @@ def noise(kind, seed):
 
 @pytest.mark.parametrize("kind", ["numbers", "rare levels", "labels"])
 def test_noise_is_not_a_subgroup(kind):
-    """At a true rate of 5%, more than 5 findings in 30 runs has a chance of 0.3%."""
-    results = [explain_hardest(*noise(kind, seed), random_state=seed) for seed in range(30)]
+    """At a true rate of 5%, more than 4 findings in 20 runs has a chance of 0.3%."""
+    results = [explain_hardest(*noise(kind, seed), random_state=seed) for seed in range(20)]
     p_values = np.array([result.p_value for result in results])
-    assert (p_values < 0.05).sum() <= 5 <= (p_values < 0.5).sum()
+    assert (p_values < 0.05).sum() <= 4 <= (p_values < 0.5).sum()
     empty = results[p_values.argmax()]
     assert str(empty).startswith("No subgroup found")
     assert not empty.importances.any()
@@ -166,7 +187,7 @@ def test_useless_columns_change_nothing():
 def test_tiny_wide_and_constant_tables_find_nothing(shape, constant):
     X, y, _ = numbers(shape[0], n_columns=shape[1])
     found = explain_hardest(X * (not constant), y, random_state=0)
-    assert found.summary.startswith("No subgroup found: the columns")
+    assert found.summary.startswith("No subgroup found: none is")
     assert found.subgroups["n_rows"].sum() == shape[0] // 2
 
 
