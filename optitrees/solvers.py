@@ -39,11 +39,10 @@ def check_supported(solver: str, problem: Problem) -> None:
 def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     """Run local search, and then the proving engine, if there is one, from its tree."""
     restarts = settings.n_restarts
+    if solver == "auto" and problem.hyperplanes:
+        return Solution(_planes_after_proof(problem, settings), "local_search")
     if solver == "auto":
-        cheap = exact.unsupported(problem) is None and exact.estimate_work(problem) <= _CHEAP_PROOF
-        solver = "exact" if cheap else "local_search"
-        if exact.restriction(problem):  # the subsets of levels that it leaves out may be the best
-            solver = "local_search"
+        solver = "exact" if _is_cheap_to_prove(problem) else "local_search"
     if solver == "local_search":
         return Solution(local_search.solve(problem, None, settings), solver)
     if solver == "exact":
@@ -55,6 +54,23 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     if start.stop == "interrupted":
         return Solution(start, solver)
     return Solution(_engine(solver).solve(problem, start.tree, settings), solver)
+
+
+def _is_cheap_to_prove(problem: Problem) -> bool:
+    cheap = exact.unsupported(problem) is None and exact.estimate_work(problem) <= _CHEAP_PROOF
+    # The subsets of levels that a restricted search leaves out may be the best.
+    return cheap and not exact.restriction(problem)
+
+
+def _planes_after_proof(problem: Problem, settings: Settings) -> Result:
+    """With no penalty, planes must not lose to the axis tree, which ``"auto"`` may prove optimal."""
+    axis_problem, axis = replace(problem, hyperplanes=False), Result(None)
+    if problem.complexity == 0 and _is_cheap_to_prove(axis_problem):
+        axis = solve("auto", axis_problem, settings.with_share_of_time(0.3)).result
+        if axis.stop == "interrupted":
+            return Result(axis.tree, stop=axis.stop)  # its bound is for axis trees only
+    result = local_search.solve(problem, axis.tree, settings)
+    return replace(result, stop=result.stop or axis.stop)
 
 
 def _engine(solver: str) -> Engine:

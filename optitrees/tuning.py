@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from optitrees.engines.local_search.floors import estimate_bonus
+from optitrees.engines.local_search.planes.path import penalty_path
 from optitrees.engines.local_search.restarts import Candidate, Halt, Job, run_restarts
 from optitrees.engines.local_search.search import restart_job
 from optitrees.model.arrays import Bools, Floats, Ints
@@ -40,6 +41,8 @@ def choose_complexity(problem: Problem, settings: Settings) -> tuple[float, Resu
         free = replace(
             problem, dataset=replace(data, class_weight=weighed.results[0]), min_recall=None
         )
+    if problem.hyperplanes:
+        return _choose_for_planes(problem, free, settings)
     held_out = _validation_masks(data, settings)
     jobs = [restart_job(_training_problem(free, ~mask)) for mask in held_out]
     batch = run_restarts(functools.partial(_fold_restart, jobs), settings, "Tuning")
@@ -76,6 +79,40 @@ def validation_curve(problem: Problem, tree: Tree, held_out: Bools, penalties: F
         )
 
     return np.broadcast_to(visit(0)[1], penalties.shape)
+
+
+def _choose_for_planes(problem: Problem, free: Problem, settings: Settings) -> tuple[float, Result]:
+    """Search again at every doubling of the penalty. Few rows are dealt into folds twice."""
+    data = free.dataset
+    held_out = _validation_masks(data, settings)
+    if data.n_rows * _N_FOLDS < _ENOUGH_ROWS:
+        held_out += _validation_masks(data, replace(settings, seed=settings.seed + 1))
+    # What a plane can gain by chance grows with the root of the rows; lower penalties never win.
+    penalties = _penalties(free)
+    penalties = penalties[penalties >= penalties[0] * max(2.3, math.sqrt(data.n_rows / 200))]
+    if not len(penalties):
+        return 0.0, Result(None)
+    tried = penalties[::_STEPS]
+    job = functools.partial(_fold_path, free, held_out, tried)
+    batch = run_restarts(job, replace(settings, n_restarts=len(held_out)), "Tuning")
+    curve = np.sum([losses for losses, _ in batch.results], axis=0)
+    chosen = _lowest(penalties, np.interp(np.log(penalties), np.log(tried), curve))
+    problem = replace(problem, complexity=chosen * data.total_weight / problem.dataset.total_weight)
+    return problem.complexity, Result(problem.best_of(*batch.results[0][1]), stop=batch.stop)
+
+
+def _fold_path(
+    problem: Problem,
+    held_out: list[Bools],
+    penalties: Floats,
+    fold: int,
+    rng: np.random.Generator,
+    halt: Halt,
+) -> tuple[list[float], list[Tree]]:
+    """A fold's held-out loss and tree at each penalty. A term costs as many rows as in the fit."""
+    mask = held_out[fold]
+    trees = penalty_path(_training_problem(problem, ~mask), penalties / (~mask).mean(), rng, halt)
+    return [validation_curve(problem, tree, mask, np.zeros(1))[0] for tree in trees], trees
 
 
 def _once(settings: Settings) -> Settings:

@@ -1,5 +1,14 @@
 """Local search with random restarts. docs/local-search.md describes the method."""
 
-from optitrees.engines.local_search.search import solve, unsupported
+from optitrees.engines.local_search import search
+from optitrees.engines.local_search.planes import search as plane_search
+from optitrees.engines.local_search.search import unsupported
+from optitrees.model.tree import Tree
+from optitrees.problem.engine import Result, Settings
+from optitrees.problem.problem import Problem
 
 __all__ = ["solve", "unsupported"]
+
+
+def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
+    return (plane_search if problem.hyperplanes else search).solve(problem, incumbent, settings)

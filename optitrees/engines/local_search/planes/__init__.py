@@ -1,0 +1,1 @@
+"""Local search over trees whose splits may be planes. docs/hyperplanes.md has the method."""

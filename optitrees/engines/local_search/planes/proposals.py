@@ -1,0 +1,143 @@
+"""Planes for one node, from several starts, each improved one coefficient at a time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from optitrees.engines.local_search.planes.block import Block, Trial, gather
+from optitrees.engines.local_search.planes.coefficients import descend
+from optitrees.engines.local_search.planes.linear import Model, sparse_start
+from optitrees.engines.local_search.planes.space import Plane, Space
+from optitrees.model.arrays import Floats, Ints
+
+#: The penalty on the standardised weights of the linear start, against rows of mean weight 1.
+_RIDGE = 1.0
+#: All but none, for rows that a plane may separate.
+_LEAST_RIDGE = 1e-6
+#: A node with more terms than this fits only those that best tell its two sides apart.
+_MOST_TERMS = 96
+#: In prices of a column, so that without a penalty every gain counts.
+_MOST_TOLL = 4.0
+
+
+class Request(NamedTuple):
+    """What a node asks of a plane."""
+
+    rows: Ints
+    #: What each row saves by going right, in units of weight.
+    gain: Floats
+    #: Of each column.
+    price: float
+    most_columns: int
+    #: The features of the other splits, and how many more the tree may use.
+    used: frozenset[int]
+    most_new: int
+
+
+class Proposer:
+    """Holds the rows that matter at a node, or a sample of `most_rows` of them."""
+
+    def __init__(
+        self, space: Space, request: Request, most_rows: int, rng: np.random.Generator
+    ) -> None:
+        self.space, self.request, self.rng = space, request, rng
+        matter = request.gain.nonzero()[0]
+        self.share = min(1.0, most_rows / len(matter))
+        if self.share < 1:
+            matter = np.sort(rng.choice(matter, most_rows, replace=False, shuffle=False))
+        self.rows, self.gain = request.rows[matter], request.gain[matter] / space.mean_weight
+        self.trial = Trial.empty(len(matter))
+        self.is_new = np.zeros(len(space.features), np.bool_)
+        if request.most_new < len(space.features):
+            self.is_new = ~np.isin(space.features, list(request.used))
+        self.allowed = (~self.is_new | (request.most_new > 0)).nonzero()[0]
+        self.block, self.terms = self._block(self.allowed)
+
+    def best(self, start: Floats | None, at_random: bool, separate: bool) -> Plane | None:
+        """The best plane from a linear model, a given direction, and perhaps two more starts.
+
+        A sweep always finds a few rows to gain by chance, and a plane bent to them does worse on
+        new rows. So, under a penalty, any step away from the linear model must earn a toll.
+        """
+        if not len(self.allowed):
+            return None
+        linear, net = self._linear(_RIDGE)
+        lost = max(0.0, np.maximum(self.gain, 0).sum() - net)
+        toll = min(math.sqrt(lost), _MOST_TOLL * self.block.price)
+        starts = [(linear, 0.0)]
+        if start is not None:
+            starts.append((start[self.terms], 0.0))
+        if at_random:
+            starts.append((self._random(), toll))
+        if separate:
+            starts.append((self._linear(_LEAST_RIDGE)[0], toll))
+        best, earned = None, -math.inf
+        for weights, handicap in starts:
+            if weights.any():
+                order = self.rng.permutation(len(self.allowed))
+                net = descend(self.block, weights, order, self.trial, toll) - handicap
+                if net > earned + 1e-7:
+                    best, earned = self._plane(weights), net
+        return best
+
+    def _plane(self, own: Floats) -> Plane:
+        """The plane that `descend` has just left in the trial, in the terms of the whole table."""
+        weights = np.zeros(len(self.space.table))
+        weights[self.terms] = own
+        row, used = self.trial.n_absent.argmin(), weights.nonzero()[0]
+        threshold = weights[used] @ self.space.table[used, self.rows[row]] - self.trial.score[row]
+        missing_left = bool(self.gain @ (self.trial.n_absent > 0) <= 0)
+        return Plane(weights, float(threshold), missing_left)
+
+    def _linear(self, ridge: float) -> tuple[Floats, float]:
+        """The sparse linear start, and what it earns."""
+        block, terms, kept = self.block, self.terms, self._worth_fitting()
+        if len(kept) < len(self.allowed):
+            block, terms = self._block(kept)
+        best, weights = np.zeros(len(terms)), np.zeros(len(self.space.table))
+        net = sparse_start(block, Model.empty(*block.points.shape), self.trial, ridge, best)
+        weights[terms] = best
+        return weights[self.terms], net
+
+    def _worth_fitting(self) -> Ints:
+        """The linear model cannot see what gaps cost, so it is shown only some gappy columns."""
+        kept, space = np.arange(len(self.allowed)), self.space
+        missing = space.missing_share[self.allowed]
+        if missing.any():
+            kept = kept[missing <= max(missing.min(), self.rng.random() ** 3)]
+        widths = space.widths[self.allowed]
+        if widths[kept].sum() > _MOST_TERMS:
+            size = np.abs(self.gain)
+            lean = (self.gain - size * self.gain.sum() / size.sum()).astype(np.float32)
+            points = self.block.points
+            strength = np.einsum("tr,r->t", points, lean) ** 2
+            strength /= np.einsum("tr,tr->t", points, points) + 1
+            by_column = np.maximum.reduceat(strength, self.block.columns[:, 0])
+            kept = kept[np.argsort(-by_column[kept], kind="stable")]
+            kept = np.sort(kept[widths[kept].cumsum() <= _MOST_TERMS])
+        return self.allowed[kept]
+
+    def _random(self) -> Floats:
+        n_columns = min(3, self.request.most_columns)
+        chosen = self.rng.permutation(len(self.allowed))[:n_columns]
+        chosen = chosen[self.is_new[self.allowed[chosen]].cumsum() <= self.request.most_new]
+        weights = np.zeros(len(self.terms))
+        for start, stop in self.block.columns[chosen, :2].tolist():
+            weights[start:stop] = self.rng.normal(size=stop - start)
+        return weights
+
+    def _block(self, chosen: Ints) -> tuple[Block, Ints]:
+        """The block of some columns, and where its terms are in the table."""
+        space, request = self.space, self.request
+        widths, starts = space.widths[chosen], space.starts[chosen]
+        columns = np.empty((len(chosen), 5), np.int64)
+        stops = widths.cumsum()
+        columns.T[:] = stops - widths, stops, widths > 1, 0 * widths, self.is_new[chosen]
+        terms = np.arange(widths.sum()) + (starts - columns[:, 0]).repeat(widths)
+        points = np.empty((len(terms), len(self.rows)), np.float32)
+        absent = np.empty((len(chosen), len(self.rows)), np.bool_)
+        gather(space.table, starts, self.rows, points, absent, columns)
+        price = self.share * request.price / space.mean_weight
+        limits = request.most_columns, request.most_new
+        return Block(points, absent, columns, self.gain, price, *limits), terms

@@ -1,0 +1,42 @@
+"""One restart of the search with planes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from optitrees.engines.local_search.planes.climber import Climber, Outside
+from optitrees.engines.local_search.planes.space import Space
+from optitrees.engines.local_search.planes.subtree import Subtree
+from optitrees.engines.local_search.restarts import Candidate, Halt
+from optitrees.model.tree import Tree
+from optitrees.problem.problem import Problem
+
+
+def plane_restart(
+    problem: Problem, space: Space, index: int, rng: np.random.Generator, halt: Halt
+) -> Candidate:
+    climber = Climber(problem, space, rng, halt)
+    return candidate(climber, climb(climber, index))
+
+
+def climb(climber: Climber, index: int) -> Subtree:
+    """Descend from a greedy tree. Most are grown on a random part of the rows and columns."""
+    problem, data, rng = climber.problem, climber.data, climber.rng
+    noise = rng.uniform(0, 0.8) if index else 0.0
+    if problem.min_recall is None:
+        return climber.descend(climber.grow(climber.stump(), Outside(), noise))
+    # Search freely first, with a bonus on each floored class, and then under the floors.
+    bonus = np.exp(rng.uniform(-1, 3, data.n_classes)) * (problem.min_recall > 0)
+    weighted = replace(data, class_weight=data.class_weight * (1 + bonus))
+    free = replace(problem, dataset=weighted, min_recall=None, criterion="misclassification")
+    start = climb(Climber(free, climber.space, rng, climber.halt), index)
+    return climber.descend(climber.builder.repriced(start))
+
+
+def candidate(climber: Climber, tree: Subtree) -> Candidate:
+    builder, problem = climber.builder, climber.problem
+    flat = Tree.from_node(builder.to_node(tree))
+    loss = (tree.cost - tree.prices) / problem.dataset.total_weight
+    objective = loss + problem.complexity * flat.n_terms
+    return Candidate(math.inf if builder.fines(tree.recalled) else objective, flat)

@@ -1,0 +1,99 @@
+"""What all restarts of a search share: the standardised table, and the prices."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from optitrees.engines.local_search.planes.block import project
+from optitrees.model.arrays import Bools, Floats
+from optitrees.model.splits import PlaneSplit, Split
+from optitrees.problem.dataset import Dataset
+from optitrees.problem.terms import Terms
+
+#: A categorical column of more levels is left to axis splits.
+MOST_LEVELS = 32
+
+
+class Plane(NamedTuple):
+    """Left if the standardised terms, times these weights, add up to at most the threshold."""
+
+    weights: Floats
+    threshold: float
+    missing_left: bool
+
+    def sides(self, score: Floats) -> Bools:
+        return ~(score > self.threshold) if self.missing_left else score <= self.threshold
+
+
+class Rule(NamedTuple):
+    """A split, with the side that it gives every training row."""
+
+    split: Split | Plane
+    features: frozenset[int]
+    goes_left: Bools
+
+
+class Space:
+    """The table is in single precision, which also wipes out what rescaling a column rounds."""
+
+    def __init__(self, data: Dataset) -> None:
+        usable = (data.n_values > 1) & ~(data.is_categorical & (data.n_values > MOST_LEVELS))
+        self.data = data
+        #: The columns that a plane may use; `starts` and `widths` give the terms of each.
+        self.features = np.flatnonzero(usable)
+        self.terms = Terms.of(data, self.features.tolist())
+        self.table = self.terms.standardised(data, np.arange(data.n_rows), np.float32)
+        self.starts = np.searchsorted(self.terms.feature, self.features)
+        self.widths = np.diff(self.starts, append=len(self.table))
+        self.missing_share = np.isnan(self.table[self.starts]).mean(axis=1)
+        self.mean_weight = data.total_weight / data.n_rows
+
+    @cached_property
+    def class_distances(self) -> Floats:
+        """Between the means of each two classes."""
+        data = self.data
+        sums = [np.bincount(data.y, np.nan_to_num(term), data.n_classes) for term in self.table]
+        means = np.reshape(sums, (-1, data.n_classes)).T
+        means /= np.maximum(np.bincount(data.y, minlength=data.n_classes), 1)[:, None]
+        return np.asarray(cdist(means, means))
+
+    def score(self, weights: Floats) -> Floats:
+        score = np.empty(self.data.n_rows)
+        project(self.table, weights, score)
+        return score
+
+    def features_of(self, weights: Floats) -> frozenset[int]:
+        return frozenset(self.terms.feature[weights != 0].tolist())
+
+    def rule(self, split: Split | Plane) -> Rule:
+        if isinstance(split, Plane):
+            goes_left = split.sides(self.score(split.weights))
+            return Rule(split, self.features_of(split.weights), goes_left)
+        return Rule(split, frozenset(split.features), split.goes_left(self.data.values))
+
+    def weights_of(self, split: Split | Plane) -> Floats | None:
+        """The direction of a split, if it has one among the terms."""
+        if isinstance(split, Plane):
+            return split.weights
+        if isinstance(split, PlaneSplit):
+            is_usable = all(feature in self.terms.spans for feature in split.features)
+            return self.terms.weights(split) * self.terms.scale if is_usable else None
+        span = self.terms.spans.get(split.feature)
+        if span is None:
+            return None
+        weights = np.zeros(len(self.table))
+        left = getattr(split, "levels", frozenset())
+        levels = self.terms.level[span].tolist()
+        weights[span] = [float(level not in left) for level in levels]
+        if len(levels) == 1 and 1 in left:
+            weights = -weights
+        return weights if weights.any() else None
+
+    def in_user_units(self, split: Split | Plane) -> Split:
+        if not isinstance(split, Plane):
+            return split
+        weights = split.weights / self.terms.scale
+        threshold = split.threshold + float(weights @ self.terms.centre)
+        return self.terms.plane(weights, threshold, split.missing_left)
