@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from optitrees.engines.local_search.planes.cut import Line, best_cut
 from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Bools, Floats, Ints
+from optitrees.reference import by_reference
 
 Singles = NDArray[np.float32]
 
@@ -16,6 +17,7 @@ Singles = NDArray[np.float32]
 START, STOP, IS_LEVELS, HAS_GAPS, IS_NEW = range(5)
 
 
+@by_reference
 class Block(NamedTuple):
     """A plane earns the gain of the rows that it sends right, less a price for each column.
 
@@ -31,6 +33,7 @@ class Block(NamedTuple):
     most_new: int
 
 
+@by_reference
 class Trial(NamedTuple):
     """The rows under some plane."""
 

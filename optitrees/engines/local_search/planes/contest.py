@@ -64,7 +64,7 @@ class Contest:
 
     def enter_columns(self, features: Ints) -> None:
         before = self.search["best"]
-        visit.try_columns(self.state, len(self.rows), features)
+        visit.try_columns(self.state, features)
         if self.search["best"] < before:
             feature, missing_left = int(self.proposal["feature"]), self.proposal["missing_left"]
             if self.proposal["is_subset"]:
@@ -98,7 +98,7 @@ class Contest:
         """Sweep the plane's column. The sweep charges for one feature, so the rest is added."""
         before, extra = self.search["best"], self.builder.term_price * (n_features - 1)
         self.column["n_values"], self.search["best"] = n_ranks, before - extra
-        visit.try_columns(self.own, len(self.rows), _ONLY_COLUMN)
+        visit.try_columns(self.own, _ONLY_COLUMN)
         wins = bool(self.search["best"] < before - extra)
         self.search["best"] = self.search["best"] + extra if wins else before
         return wins

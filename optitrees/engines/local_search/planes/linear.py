@@ -24,6 +24,7 @@ from optitrees.engines.local_search.planes.block import (
 )
 from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Floats, Ints
+from optitrees.reference import by_reference
 
 #: The model is fitted again when it is down to this share of the columns of its last fit.
 _REFIT_SHARE = 0.7
@@ -31,6 +32,7 @@ _MOST_STEPS = 25
 _RESIDUAL, _CURVATURE, _SCALED, _ONES = range(4)
 
 
+@by_reference
 class Model(NamedTuple):
     """The last weight is the intercept. `live` lists the terms in use, the intercept first."""
 

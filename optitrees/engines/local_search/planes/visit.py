@@ -2,14 +2,17 @@
 
 from optitrees.engines.local_search.columns import try_column
 from optitrees.engines.local_search.planes.cut import LEAST_GAP
-from optitrees.engines.local_search.state import BUCKETS, Int32s, State
+from optitrees.engines.local_search.state import BUCKETS, ROOT, Int32s, State
 from optitrees.kernel import kernel
 from optitrees.model.arrays import Floats, Ints
 
 
 @kernel
 def describe(state: State, rows: Ints, left: Ints, right: Ints) -> None:
-    """Give each row its kind, from the leaf that it would reach on the left and on the right."""
+    """Give each row its kind, from the leaf that it would reach on the left and on the right.
+
+    Whichever node is visited, the sweeps see its rows as those of their root.
+    """
     kinds, seen, n_kinds = state.kinds, state.buckets, 0
     for i in range(len(rows)):
         state.rows[i] = rows[i]
@@ -24,14 +27,14 @@ def describe(state: State, rows: Ints, left: Ints, right: Ints) -> None:
             kind.left, kind.right, kind.label, kind.count = left[i], right[i], label, 1
             kind.sample_weight, kind.weight = weight, weight * state.classes[label].weight
         state.kind_of[i] = found
-    state.search[0].n_kinds = n_kinds
+    state.search[0].n_kinds, state.nodes[ROOT].end = n_kinds, len(rows)
 
 
 @kernel
-def try_columns(state: State, n_rows: int, features: Ints) -> None:
+def try_columns(state: State, features: Ints) -> None:
     for feature in features:
         if not state.halt[0]:
-            try_column(state, state.rows[:n_rows], feature)
+            try_column(state, ROOT, feature)
 
 
 @kernel
