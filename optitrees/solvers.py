@@ -63,7 +63,7 @@ def _is_cheap_to_prove(problem: Problem) -> bool:
 
 
 def _planes_after_proof(problem: Problem, settings: Settings) -> Result:
-    """With no penalty, planes must not lose to the axis tree, which ``"auto"`` may prove optimal."""
+    """With no penalty, planes must not lose to the axis tree, which ``"auto"`` may prove best."""
     axis_problem, axis = replace(problem, hyperplanes=False), Result(None)
     if problem.complexity == 0 and _is_cheap_to_prove(axis_problem):
         axis = solve("auto", axis_problem, settings.with_share_of_time(0.3)).result

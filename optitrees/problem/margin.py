@@ -97,7 +97,7 @@ def _candidates(
     weights = _with_a_zero_level(terms, max(widest, terms.weights(plane), key=margin.width))
     if not margin.width(weights) > 0:
         return []
-    weights = weights / _unit(terms, weights)
+    weights = _with_a_one(terms, weights)
     # Leaving out a column that has gaps would change the way of the rows that lack it.
     droppable = (
         np.ones(len(weights), np.bool_) if complete.all() else ~data.has_missing[terms.feature]
@@ -122,9 +122,11 @@ def _with_a_zero_level(terms: Terms, weights: Floats) -> Floats:
     return weights
 
 
-def _unit(terms: Terms, weights: Floats) -> float:
-    """The weight that is to read 1: that of the term which moves the score most."""
-    return float(abs(weights[np.abs(weights * terms.scale).argmax()]))
+def _with_a_one(terms: Terms, weights: Floats) -> Floats:
+    """Make the weight that moves the score most read 1, unless another would then overflow."""
+    unit = abs(weights[np.abs(weights * terms.scale).argmax()])
+    digits = np.log10(np.abs(weights[weights != 0])) - np.log10(unit)
+    return weights / unit if np.abs(digits).max() < 300 else weights
 
 
 def _rounded(margin: _Margin, weights: Floats, droppable: Bools) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Terms:
     def spans(self) -> dict[int, slice]:
         """For each column, its terms."""
         starts = np.flatnonzero(np.diff(self.feature, prepend=-1, append=-1)).tolist()
-        return {int(self.feature[a]): slice(a, b) for a, b in zip(starts, starts[1:], strict=False)}
+        return {int(self.feature[a]): slice(a, b) for a, b in pairwise(starts)}
 
     @cached_property
     def level_spans(self) -> list[slice]:

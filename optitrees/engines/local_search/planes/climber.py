@@ -82,7 +82,7 @@ class Climber:
         return subtree.cost + self.builder.fines(subtree.recalled + outside.recalled)
 
     def _pass(self, node: Subtree, outside: Outside) -> Subtree:
-        """Visit the children, and then the node. Only a subtree that has changed is a new object."""
+        """Visit the children, then the node. Only a subtree that has changed is a new object."""
         if node.fork:
             rule, old_left, old_right = node.fork
             left = self._pass(old_left, outside.below(rule.features, old_right))

@@ -156,7 +156,8 @@ def _newton_step(block: Block, model: Model, size: int, ridge: float) -> float:
     return fall
 
 
-@numba.njit(nogil=True, fastmath={"reassoc", "contract"}, _nrt=False)  # so that it is vectorised
+# Free to reorder the sum, so that it is vectorised.
+@numba.njit(nogil=True, fastmath={"reassoc", "contract"}, _nrt=False)  # type: ignore[untyped-decorator]
 def _dot(first: Singles, second: Singles) -> float:
     total = np.float32(0)
     for row in range(len(first)):

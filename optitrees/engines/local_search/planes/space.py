@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from optitrees.engines.local_search.planes.block import project
 from optitrees.model.arrays import Bools, Floats
-from optitrees.model.splits import PlaneSplit, Split
+from optitrees.model.splits import PlaneSplit, Split, SubsetSplit
 from optitrees.problem.dataset import Dataset
 from optitrees.problem.terms import Terms
 
@@ -55,8 +55,8 @@ class Space:
         """Between the means of each two classes."""
         data = self.data
         sums = [np.bincount(data.y, np.nan_to_num(term), data.n_classes) for term in self.table]
-        means = np.reshape(sums, (-1, data.n_classes)).T
-        means /= np.maximum(np.bincount(data.y, minlength=data.n_classes), 1)[:, None]
+        counts = np.maximum(np.bincount(data.y, minlength=data.n_classes), 1)
+        means = (np.reshape(sums, (-1, data.n_classes)) / counts).T
         return np.asarray(cdist(means, means))
 
     def score(self, weights: Floats) -> Floats:
@@ -84,7 +84,7 @@ class Space:
         if span is None:
             return None
         weights = np.zeros(len(self.table))
-        left = getattr(split, "levels", frozenset())
+        left = split.levels if isinstance(split, SubsetSplit) else frozenset()
         levels = self.terms.level[span].tolist()
         weights[span] = [float(level not in left) for level in levels]
         if len(levels) == 1 and 1 in left:

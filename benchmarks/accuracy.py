@@ -1,6 +1,7 @@
-"""Test accuracy of hyperplane trees beside CART, axis trees, a random forest and XGBoost.
+"""Test accuracy of CART, axis trees (OCT), hyperplane trees (OCT-H), a random forest and XGBoost.
 
-    python benchmarks/planes_accuracy.py --data DIR --results accuracy.csv --plot accuracy.png
+    python benchmarks/accuracy.py --data DIR --results accuracy.csv --plot accuracy.png
+    python benchmarks/accuracy.py --data DIR --results axis.csv --methods CART OCT --depths 4
 
 Each fit is appended to the results file, and one that is already there is not run again.
 """
@@ -92,7 +93,11 @@ def run(arguments: Any) -> pd.DataFrame:
                     start = time.process_time()
                     row = [*key, *score(method, depth, X, y, seed), time.process_time() - start]
                     pd.DataFrame([row]).to_csv(path, mode="a", header=False, index=False)
-    return pd.read_csv(path)
+    results = pd.read_csv(path)
+    asked = results["method"].isin(arguments.methods) & results["depth"].isin(
+        [0, *arguments.depths]
+    )
+    return results[asked & results["set"].isin([name for name, *_ in sets])]
 
 
 def print_tables(results: pd.DataFrame) -> None:
@@ -116,6 +121,8 @@ def plot(results: pd.DataFrame, path: Path) -> None:
     means = 100 * results.groupby(["method", "depth"])["accuracy"].mean()
     figure, axes = plt.subplots(figsize=(6, 3.8), layout="constrained")
     for method, colour in (TREES | ENSEMBLES).items():
+        if method not in means:
+            continue
         if method in TREES:
             axes.plot(means[method], "o-", color=colour, label=method)
         else:
