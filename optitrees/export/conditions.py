@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 from optitrees.model.column import Column, Level
 from optitrees.model.schema import Schema
 from optitrees.model.splits import (
+    Coefficient,
     PlaneSplit,
     Split,
     SubsetSplit,
     ThresholdSplit,
 )
 from optitrees.model.tree import Tree
-
-#: What a column adds to a sum: a factor for a number, or the points of each level of a category.
-Coefficient = float | tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,13 +2,20 @@
 
 #: Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#777777")
+#: Further classes take the same hues darker, then lighter: a grey to mix in, and its share.
+_ROUNDS = ((0, 0.0), (0, 0.5), (255, 0.55))
 
 
 def colour(class_index: int) -> str:
-    return _COLOURS[class_index % len(_COLOURS)]
+    turn, hue = divmod(class_index, len(_COLOURS))
+    return _mix(_COLOURS[hue], *_ROUNDS[turn % len(_ROUNDS)])
 
 
 def tint(class_index: int) -> str:
     """The class's colour, pale enough to write on."""
-    channels = bytes.fromhex(colour(class_index)[1:])
-    return "#" + bytes(round(255 - 0.18 * (255 - channel)) for channel in channels).hex()
+    return _mix(colour(class_index), 255, 0.82)
+
+
+def _mix(base: str, grey: int, share: float) -> str:
+    channels = bytes.fromhex(base[1:])
+    return "#" + bytes(round(channel + share * (grey - channel)) for channel in channels).hex()

@@ -1,9 +1,12 @@
 """The tree as a matplotlib picture."""
 
+import contextlib
 import io
 import textwrap
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -40,7 +43,7 @@ class _Words(NamedTuple):
     def right(self) -> float:
         font = FontProperties(size=self.size, weight="bold" if self.bold else "normal")
         width = text_to_path.get_text_width_height_descent(self.text, font, ismath=False)[0]
-        return self.x + 1.1 * width  # on a coarse screen, hinting widens text
+        return self.x + 1.02 * width
 
 
 class _ScaledText(Text):
@@ -49,17 +52,20 @@ class _ScaledText(Text):
     natural_size = _FONT
 
     def draw(self, renderer: Any) -> None:
-        self._rescale()
-        super().draw(renderer)
+        with self._to_scale():
+            super().draw(renderer)
 
     def get_window_extent(self, *args: Any, **kwargs: Any) -> Any:
-        self._rescale()
-        return super().get_window_extent(*args, **kwargs)
+        with self._to_scale():
+            return super().get_window_extent(*args, **kwargs)
 
-    def _rescale(self) -> None:
+    @contextlib.contextmanager
+    def _to_scale(self) -> Iterator[None]:
         if self.axes and self.figure:
             pixels = self.axes.bbox.width / abs(self.axes.viewLim.width)
             self.get_fontproperties().set_size(self.natural_size * pixels * 72 / self.figure.dpi)
+        with rc_context({"text.hinting": "no_hinting"}):  # which would widen small text
+            yield
 
 
 def plot(model: Model, ax: Axes | None = None) -> Axes:
@@ -72,11 +78,12 @@ def plot(model: Model, ax: Axes | None = None) -> Axes:
     return _fill(model, pyplot.figure(layout="none"))
 
 
-def to_png(model: Model) -> bytes:
+def to_picture(model: Model, format: str) -> bytes:
     """The picture as a file's bytes, made without pyplot, and so without a screen."""
     figure, file = Figure(), io.BytesIO()
     _fill(model, figure)
-    figure.savefig(file, format="png", dpi=200)
+    with rc_context({"pdf.fonttype": 42}):  # many journals refuse the default, Type 3 fonts
+        figure.savefig(file, format=format, dpi=200)
     return file.getvalue()
 
 
@@ -127,7 +134,7 @@ def _step(model: Model, node: int) -> list[_Words]:
         lines = _wrap(wording.typeset(condition))
         if len(lines) > _MOST_LINES and len(condition.features) == 1:  # hundreds of levels
             lines[_MOST_LINES - 1 :] = ["... (to_text lists every level) ...", lines[-1]]
-    return [_Words(_PAD + 1, _PAD + k * _LINE, line) for k, line in enumerate(lines)]
+    return [_Words(_PAD, _PAD + k * _LINE, line) for k, line in enumerate(lines)]
 
 
 def _heading(model: Model, leaf: int) -> list[_Words]:
@@ -139,7 +146,7 @@ def _card(model: Model, leaf: int) -> list[_Words]:
     """The prediction and the number of rows; a space for the bar; the count of each class."""
     words = _heading(model, leaf)
     size = wording.rows(model.tree.counts[leaf].sum())
-    words.append(_Words(words[-1].right + 6, words[-1].y, size, _SMALL_FONT))
+    words.append(_Words(words[-1].right + 9, words[-1].y, size, _SMALL_FONT))
     x, y = 0.0, words[-1].y + _LINE + _BAR_HEIGHT + 2
     for label, text in wording.class_counts(model, leaf).items():
         first, *rest = _wrap(text)
@@ -151,7 +158,7 @@ def _card(model: Model, leaf: int) -> list[_Words]:
             _Words(entry.x, entry.y + k * _LINE, line, _SMALL_FONT)
             for k, line in enumerate(rest, 1)
         ]
-        x, y = words[-1].right + 6, words[-1].y
+        x, y = words[-1].right + 9, words[-1].y
     return words
 
 

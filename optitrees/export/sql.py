@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from optitrees.export.conditions import Coefficient, Condition, Interval, Model, Subset
+from optitrees.export.conditions import Condition, Interval, Model, Subset
 from optitrees.export.wording import weighted_sum
 from optitrees.model.column import Column
+from optitrees.model.splits import Coefficient
 
 
 def to_sql(model: Model) -> str:

@@ -61,6 +61,11 @@ def test_a_leaf_shows_its_counts_and_shares():
     assert widths.count(100) == widths.count(50) == 1  # the one mixed leaf's bar, two to one
 
 
+def test_two_dozen_classes_have_a_colour_each():
+    ax = with_tree(pd.DataFrame({"x": [0] * 24}), list(range(24)), Leaf()).plot()
+    assert len({patch.get_facecolor() for patch in ax.patches}) == 24 + 1  # and the root's box
+
+
 def test_hundreds_of_levels_are_shortened():
     X = pd.DataFrame({"code": [f"diagnosis {k}" for k in range(600)] * 2})
     ax = with_tree(

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from optitrees.export.conditions import Coefficient
 from optitrees.export.model_file import records
 from optitrees.model.column import Column
 from optitrees.model.schema import Schema
 from optitrees.model.splits import (
+    Coefficient,
     MissingSplit,
     PlaneSplit,
     Split,
