@@ -117,6 +117,7 @@ def _digits(text: pd.Series, reading: Reading) -> pd.Series:
 
 
 def _meant_as_numbers(distinct: pd.Series, digits: pd.Series) -> bool:
+    distinct = distinct.str.normalize("NFKC")
     like_numbers = digits.notna() | distinct.str.fullmatch(_MARKED_NUMBER)
     if len(distinct) > _MOST_DOSES:
         like_numbers |= distinct.str.fullmatch(_WITH_UNIT)

@@ -1,9 +1,10 @@
 """The five commands. Their docstrings are their help."""
 
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import pandas as pd
 import typer
@@ -23,7 +24,12 @@ SaveAs = Annotated[Path | None, flag("Save the model as this JSON file.", "--out
 Out = Annotated[Path | None, flag("Write here, not to standard output.", "--out", "-o")]
 Report = Annotated[Path | None, flag("Also write a page, as this HTML file.")]
 
-_FORMAT_OF = {".dot": "dot", ".gv": "dot", ".sql": "sql", ".html": "html", ".png": "png"}
+Format = Literal["text", "dot", "sql", "html", "png", "pdf", "svg"]
+_FORMAT_OF = {f".{name}": name for name in get_args(Format)} | {
+    "": "text",
+    ".txt": "text",
+    ".gv": "dot",
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -117,7 +123,7 @@ def predict(
 def show(
     model: ModelFile,
     format: Annotated[
-        Literal["text", "dot", "sql", "html", "png"] | None,
+        Format | None,
         flag("The form.", "--format", "-f", show_default="by the ending of --out, or text"),
     ] = None,
     out: Out = None,
@@ -125,19 +131,23 @@ def show(
     """Show a saved tree as text, Graphviz, SQL, a page or a picture."""
     check_outputs([out], [model])
     tree = optitrees.load(model)
-    ending = out.suffix.lower() if out else ""
-    if not format and ending not in {"", ".txt", *_FORMAT_OF}:
+    chosen = format or _FORMAT_OF.get(out.suffix.lower() if out else "")
+    if chosen is None:
         raise ValueError(f"The ending of {out} names no format. Give --format.")
-    chosen = format or _FORMAT_OF.get(ending, "text")
-    if chosen == "png":
-        if out is None and sys.stdout.isatty():
-            raise ValueError("A terminal cannot show a PNG. Give --out tree.png.")
-        from optitrees.export.plot import to_png
-
-        emit(to_png(tree._model()), out)
+    exports: dict[str, Callable[[], str]] = {
+        "text": tree.to_text,
+        "dot": tree.to_graphviz,
+        "sql": tree.to_sql,
+        "html": tree.to_html,
+    }
+    if chosen in exports:
+        emit(exports[chosen](), out)
+    elif out is None and sys.stdout.isatty():
+        raise ValueError(f"A terminal cannot show a picture. Give --out tree.{chosen}.")
     else:
-        exports = {"text": tree.to_text, "dot": tree.to_graphviz, "sql": tree.to_sql}
-        emit(tree.to_html() if chosen == "html" else exports[chosen](), out)
+        from optitrees.export.plot import to_picture
+
+        emit(to_picture(tree._model(), chosen), out)
 
 
 @app.command()

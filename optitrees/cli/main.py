@@ -15,7 +15,8 @@ _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
 _PARAMETER = re.compile(
     r"The '(?:n_)?(\w+)' parameter of \w+|(?<!\w)'[^']*'|\b(categorical_features|pos_label|"
     r"class_weight|hard_fraction|max_depth|max_splits|min_samples_leaf|min_sensitivity|"
-    r"time_limit)\b"
+    r"time_limit|max_features_used|max_hyperplane_features)\b|"
+    r"\b(solver|criterion|split|shape|complexity)='(\w+)'"
 )
 _RENAMED = {"categorical_features": "categorical", "pos_label": "positive"}
 
@@ -49,5 +50,7 @@ def _report(kind: str, message: object) -> None:
 
 
 def _as_flag(found: re.Match[str]) -> str:
+    if found[3]:
+        return f"--{found[3]} {found[4]}"
     name = found[1] or found[2]
     return "--" + _RENAMED.get(name, name).replace("_", "-") if name else found[0]

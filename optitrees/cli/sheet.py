@@ -1,13 +1,12 @@
 """A file as named columns of cells, before anything is known of what they hold."""
 
-import csv
+import contextlib
 import difflib
-import functools
 import itertools
 import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -88,25 +87,19 @@ def _separator(path: Path, reading: Reading) -> str:
     return separator
 
 
-def _read_text(path: Path, reading: Reading, wanted: Sequence[str]) -> pd.DataFrame:
-    separator = _separator(path, reading)
-    read = functools.partial(
-        pd.read_csv,
-        path,
-        sep=separator,
-        encoding=reading.encoding,
-        skiprows=reading.header_row - 1,
-        header=None,  # or pandas would rename repeated names, and take extra cells as an index
-        dtype=str,
-        na_filter=False,
-        skipinitialspace=True,
-    )
+def _read_csv(path: Path, reading: Reading, **options: Any) -> pd.DataFrame:
     try:
-        grid = read()
-        # In a table of one column, a blank line is a missing value.
-        return read(skip_blank_lines=False) if grid.shape[1] == 1 and path.is_file() else grid
-    except pd.errors.EmptyDataError:
-        return pd.DataFrame()
+        return pd.read_csv(
+            path,
+            sep=_separator(path, reading),
+            encoding=reading.encoding,
+            skiprows=reading.header_row - 1,
+            header=None,  # or pandas would rename repeated names, and take extra cells as an index
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+            **options,
+        )
     except UnicodeError:
         raise ValueError(
             f"{path} is not text in {reading.encoding}. Give its encoding, such as --encoding "
@@ -114,6 +107,16 @@ def _read_text(path: Path, reading: Reading, wanted: Sequence[str]) -> pd.DataFr
         ) from None
     except LookupError:
         raise ValueError(f"--encoding {reading.encoding} is unknown. Try cp1252.") from None
+
+
+def _read_text(path: Path, reading: Reading, wanted: Sequence[str]) -> pd.DataFrame:
+    try:
+        grid = _read_csv(path, reading)
+        if grid.shape[1] == 1 and path.is_file():  # then a blank line is a missing value
+            return _read_csv(path, reading, skip_blank_lines=False)
+        return grid
+    except pd.errors.EmptyDataError:
+        return pd.DataFrame()
     except (EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
     except pd.errors.ParserError as error:
@@ -131,7 +134,9 @@ def _read_excel(path: Path, reading: Reading) -> pd.DataFrame:
     with _open_workbook(path) as workbook:
         if reading.sheet not in (None, *workbook.sheet_names):
             raise ValueError(f"--sheet must be one of {workbook.sheet_names}.")
-        grid = workbook.parse(reading.sheet or 0, header=None, dtype=object, na_filter=False)
+        grid = pd.read_excel(
+            workbook, reading.sheet or 0, header=None, dtype=object, na_filter=False
+        )
     return grid.iloc[reading.header_row - 1 :].map(as_text)
 
 
@@ -167,18 +172,17 @@ def _possible_headers(path: Path, reading: Reading) -> Iterator[tuple[list[str],
 
     if path.suffix.lower() in _EXCEL:
         with _open_workbook(path) as workbook:
-            sheets = workbook.parse(None, header=None, nrows=_LINES_SEARCHED, dtype=object)
+            sheets = pd.read_excel(workbook, None, header=None, nrows=_LINES_SEARCHED, dtype=object)
         for name, grid in sheets.items():
             flags = [] if name == (reading.sheet or next(iter(sheets))) else [f"--sheet {name!r}"]
             for row, cells in enumerate(grid.to_numpy(), start=1):
                 yield flags + row_flag(row), list(map(str, cells))
         return
-    with path.open(encoding=reading.encoding, errors="replace") as file:
-        lines = [
-            line.lstrip("\ufeff")[:100_000] for line in itertools.islice(file, _LINES_SEARCHED)
-        ]
     used = _separator(path, reading)
-    for row, line in enumerate(lines, start=1):
+    for row in range(1, _LINES_SEARCHED + 1):
         for separator in dict.fromkeys([used, *_SEPARATORS]):
             flags = [] if separator == used else [f"--sep {_SEPARATORS[separator]}"]
-            yield flags + row_flag(row), next(csv.reader([line], delimiter=separator))
+            other = replace(reading, sep=separator, header_row=row)
+            with contextlib.suppress(pd.errors.EmptyDataError, pd.errors.ParserError):
+                header = _read_csv(path, other, nrows=1, skip_blank_lines=False)
+                yield flags + row_flag(row), header.iloc[0].tolist()

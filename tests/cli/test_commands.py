@@ -87,13 +87,14 @@ def test_show_gives_each_export(run, model):
     }
     for name, export in exports.items():
         assert run(f"show model.json --format {name}").out.strip() == export().strip()
-    assert run("show model.json --out tree.png") == (0, "", "")
-    assert Path("tree.png").read_bytes().startswith(b"\x89PNG")
+    for name, sign in {"png": b"\x89PNG", "pdf": b"/CIDFontType2", "svg": b"<svg"}.items():
+        assert run(f"show model.json --out tree.{name}") == (0, "", "")
+        assert sign in Path(f"tree.{name}").read_bytes()
 
 
 def test_flags_become_parameters(fit, model):
-    flags = "--max-depth 1 --class-weight admit=20 --seed 4 --criterion gini --out model.json"
-    fit("data.csv", *flags.split())
+    flags = "--max-depth 1 --class-weight admit=20 --seed 4 --criterion gini --solver auto"
+    fit("data.csv", *flags.split(), "--out", "model.json")
     expected = {
         "max_depth": 1,
         "class_weight": {"admit": 20},
@@ -111,6 +112,7 @@ def test_flags_become_parameters(fit, model):
         ("fit data.csv -t outcome --class-weight admit", "LABEL=WEIGHT", 2),
         ("fit data.csv -t outcome --class-weight dead=2", "--class-weight names 'dead'", 1),
         ("fit data.csv -t outcome --max-depth 99", "--max-depth must be", 1),
+        ("fit data.csv -t outcome --solver exact --split hyperplane", "--solver exact cannot", 1),
         ("fit data.csv -t outcome --drop age", "no column 'age'", 1),
         ("fit data.csv -t outcome --encoding klingon", "--encoding klingon", 1),
         ("fit data.csv -t outcome --out data.csv", "would be overwritten", 1),
@@ -118,8 +120,8 @@ def test_flags_become_parameters(fit, model):
         ("fit absent.csv -t outcome", "absent.csv: No such file", 1),
         ("predict data.csv model.json", "data.csv is not an optitrees model", 1),
         ("predict model.json data.csv --drop ward", "asks about 'ward'", 1),
-        ("show model.json --format pdf", "'pdf' is not one of", 2),
-        ("show model.json --out tree.pdf", "Give --format", 1),
+        ("show model.json --format doc", "'doc' is not one of", 2),
+        ("show model.json --out tree.doc", "Give --format", 1),
         ("triage data.csv -t ward", "two classes", 1),
         ("triage data.csv -t outcome --positive dead", "--positive names 'dead'", 1),
         ("explain data.csv -t platelets", "at least 20 rows", 1),

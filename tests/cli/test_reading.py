@@ -66,7 +66,7 @@ def test_the_error_names_the_flag_that_gives_the_same_tree(
 def test_a_continental_file(clean, fit, table, refused):
     table.to_csv("data.csv", index=False, sep=";", decimal=",", encoding="cp1252")
     flags = []
-    for flag in [("--encoding", "cp1252"), ("--sep", ";"), ("--decimal", ",")]:
+    for flag in [("--sep", ";"), ("--encoding", "cp1252"), ("--decimal", ",")]:
         refused(fit("data.csv", *flags), flag[0])
         flags += flag
     assert fit("data.csv", *flags).out == clean
