@@ -64,8 +64,8 @@ class SparseClassifier(ClassifierMixin, SparseModel):
     gap_ : float
         ``objective_ - lower_bound_``.
     status_ : {"optimal", "time_limit", "interrupted", "heuristic"}
-        "optimal" means that ``gap_`` is at most 1e-8 times ``objective_``, plus 1e-15 times the
-        objective with no columns. "heuristic" means that rounding error prevented a proof.
+        "optimal" means that ``gap_`` is at most 1e-7 times ``objective_``. "heuristic" means that
+        rounding error prevented a proof.
 
     References
     ----------

@@ -70,9 +70,7 @@ class Standardised:
             mean, deviation = _moments(X)
         if not np.isfinite(deviation).all():
             raise ValueError(_complaint(X, int(np.isfinite(deviation).argmin())))
-        tiny = (deviation < SMALLEST_SPREAD) & (mean != 0) & (np.abs(mean) < SMALLEST_SPREAD)
-        if tiny.any():
-            raise ValueError(f"Column {tiny.argmax()} of X is too small to square. Rescale it.")
+        _refuse_tiny(X, np.flatnonzero(np.maximum(deviation, np.abs(mean)) < SMALLEST_SPREAD))
         constant = deviation <= 8 * np.finfo(float).eps * np.abs(mean)
         # Without an intercept nothing can take up a shift, and a constant column stands in for one.
         scale = np.where(constant, 0.0 if centred else np.abs(mean), deviation)
@@ -121,6 +119,15 @@ def _complaint(X: Matrix, column: int) -> str:
             "Drop those rows, or fill them with sklearn.impute.SimpleImputer."
         )
     return f"Column {column} of X holds infinity or values too large to square. Replace them."
+
+
+def _refuse_tiny(X: Matrix, suspects: Indices) -> None:
+    """Tell columns of zeros from those whose squares underflow, which only the values can."""
+    for part in _slices(len(suspects), max(1, 16 * _TILE * X.shape[1] // max(X.size, 1))):
+        _, used = X[:, suspects[part]].nonzero()
+        if len(used):
+            column = suspects[part][used.min()]
+            raise ValueError(f"Column {column} of X is too small to square. Rescale it.")
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:

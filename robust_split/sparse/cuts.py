@@ -78,6 +78,8 @@ class Cut:
             return node
         ranks = [-node.slots - 1, -node.slots]
         runner_up, last = np.partition(self.gains[node.free], ranks)[ranks]
+        # At a large gamma the gains dwarf the objective, and so can the error of their differences.
+        slack += 1e-14 * (self.constant - ceiling + slack)
         useless = np.flatnonzero(node.free & (last - self.gains > slack))
         needed = np.flatnonzero(node.free & (self.gains - runner_up > slack))
         return node.exclude(useless).include(needed)

@@ -113,7 +113,7 @@ class SparseModel(BaseEstimator):
         self.support_ = np.flatnonzero(coef.any(axis=0))
         self.n_nonzero_, self.gamma_ = incumbents[0].problem.n_nonzero, incumbents[0].problem.gamma
         self.objective_ = sum(incumbent.best.objective for incumbent in incumbents)
-        self.lower_bound_ = sum(incumbent.lower_bound for incumbent in incumbents)
+        self.lower_bound_ = sum(incumbent.safe_bound for incumbent in incumbents)
         self.gap_ = self.objective_ - self.lower_bound_
 
     def _set_coefficients(self, coef: Floats, intercepts: Floats) -> None:
@@ -136,7 +136,7 @@ def _solve(incumbents: list[Incumbent], hints: list[Indices], deadline: Deadline
         for place, (incumbent, cut) in enumerate(waiting):
             share = Deadline(deadline.remaining() / (len(waiting) - place))
             prove(incumbent, cut, share)
-            if share.passed() and not incumbent.proven:
+            if share.passed() and not incumbent.settled:
                 out_of_time.append((incumbent, cut))
         # What the easy classes did not use goes to the hard ones.
         waiting = out_of_time

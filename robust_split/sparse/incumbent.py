@@ -1,15 +1,16 @@
 """The best model so far and the best bound, which are all that is left after Ctrl-C."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robust_split.arrays import Indices
 from robust_split.sparse.problem import Fit, Problem
-from robust_split.status import Deadline
+from robust_split.status import TOLERANCE, Deadline
 
-TOLERANCE = 1e-8
-"""A gap of at most this share of the objective is a proof."""
+# The search aims at a smaller gap than a proof needs, which leaves room for rounding.
+_AIM = TOLERANCE / 10
 
 
 class Incumbent:
@@ -20,23 +21,37 @@ class Incumbent:
         empty = problem.fit(np.empty(0, np.intp))
         self.best = replace(empty, objective=problem.loss.value(empty.predictions))
         self.lower_bound = 0.0
-        # An almost perfect fit has an objective that is mostly rounding error.
-        self._rounding = 1e-15 * self.best.objective
+        self._baseline = self.best.objective
         self._bounds: dict[frozenset[int], float] = {}
 
     @property
     def cutoff(self) -> float:
         """A family of supports whose bound reaches this holds nothing worth finding."""
-        return self.best.objective * (1 - TOLERANCE) - self._rounding
+        return self.best.objective * (1 - _AIM) - 10 * self._rounding
 
     @property
     def ceiling(self) -> float:
         """A family whose bound passes this holds no optimum, even allowing for rounding."""
-        return self.best.objective * (1 + TOLERANCE) + self._rounding
+        return self.best.objective * (1 + _AIM) + 1e-15 * self._baseline
+
+    @property
+    def settled(self) -> bool:
+        """Whether more search is pointless: there is a proof, or only rounding is in its way."""
+        return self.lower_bound >= self.cutoff
+
+    @property
+    def safe_bound(self) -> float:
+        """The bound to publish, less what rounding may have added to it."""
+        return max(self.lower_bound - self._rounding, 0.0)
 
     @property
     def proven(self) -> bool:
-        return self.lower_bound >= self.cutoff
+        return self.safe_bound >= self.best.objective * (1 - TOLERANCE)
+
+    @property
+    def _rounding(self) -> float:
+        """A residual is off by a few last digits of the target, and is then squared."""
+        return 1e-15 * math.sqrt(self.best.objective) * math.sqrt(self._baseline)
 
     def raise_bound(self, bound: float) -> None:
         """Record a bound on every support that might beat the best one."""

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr, expit
+from scipy.special import entr, expit, xlog1py
 
 from robust_split.arrays import Floats
 from robust_split.backends import run_clarabel
@@ -106,7 +106,8 @@ class Logistic(MarginLoss):
 
     def dual_value(self, alpha: Floats) -> float:
         share = self.y * alpha
-        return float((entr(share) + entr(1.0 - share)).sum())
+        # With separable classes every share is tiny, and 1 - share would round it away.
+        return float((entr(share) - xlog1py(1.0 - share, -share)).sum())
 
 
 class SquaredHinge(MarginLoss):

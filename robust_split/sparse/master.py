@@ -18,12 +18,12 @@ def outer_approximation(
     """Add cuts until there is a proof, or until a round closes too small a share of the gap."""
     incumbent, problem = sub.incumbent, sub.problem
     master, fit = Master(node, cuts), sub.best()
-    while not (incumbent.proven or sub.deadline.passed()):
+    while not (incumbent.settled or sub.deadline.passed()):
         floor = incumbent.lower_bound
         gap = incumbent.best.objective - floor
         support, bound = master.solve(sub, floor, gap)
         incumbent.raise_bound(bound)
-        if support is None or incumbent.proven:
+        if support is None or incumbent.settled:
             return
         fit = problem.fit(support, fit)
         master.add_cut(problem.cut(problem.loss.dual(fit.predictions)))

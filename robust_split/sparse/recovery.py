@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robust_split.arrays import Floats, Indices, Matrix, largest
+from robust_split.hard_rows import rounding_error
 from robust_split.sparse.columns import Standardised
 from robust_split.sparse.cuts import Node
 from robust_split.sparse.frontier import Frontier
@@ -29,7 +30,7 @@ from robust_split.sparse.tuning import (
 from robust_split.stable.problem import Objective
 from robust_split.stable.solve import Solution
 from robust_split.stable.tuning import choose_alpha
-from robust_split.status import TOLERANCE, Deadline, Status
+from robust_split.status import TOLERANCE, Deadline, SolverError, Status
 
 _EXCHANGES_TRIED = 8
 
@@ -82,11 +83,11 @@ class _Search:
         self.X, self.y, self.objective, self.n_nonzero = X, y, objective, n_nonzero
         self.solver = SubsetSolver(X, y, objective)
         self.best, self.bound = self.solver.constant, 0.0
+        self._rounding = float(objective.losses(np.array(rounding_error(y))))
 
     @property
     def cutoff(self) -> float:
-        rounding = 1e-12 * self.solver.constant.objective
-        return self.best.objective * (1 - TOLERANCE) - rounding
+        return self.best.objective * (1 - TOLERANCE) - self._rounding
 
     def solve(self, columns: Indices, deadline: Deadline) -> Solution:
         """Fit on some columns, and keep the result if it is small enough and the best so far."""
@@ -94,7 +95,7 @@ class _Search:
         allowed = np.count_nonzero(solution.coef) <= self.n_nonzero
         if allowed and solution.objective < self.best.objective:
             self.best = solution
-        if solution.status == "interrupted":
+        if "interrupted" in (solution.status, self.solver.constant.status):
             raise KeyboardInterrupt
         return solution
 
@@ -137,18 +138,19 @@ class _Search:
         self, frontier: Frontier[None], bound: float, node: Node, deadline: Deadline
     ) -> bool:
         """Close a node or split it; return False if time ran out first."""
-        relaxed = self.solve(node.allowed, deadline)
+        try:
+            relaxed = self.solve(node.allowed, deadline)
+        except SolverError:
+            # Many columns together can defeat a solver that copes with every support among them.
+            if node.is_leaf:
+                raise
+            _split(frontier, bound, node, self.best.coef)
+            return True
         bound = max(bound, relaxed.lower_bound + self._ridge_excess(relaxed))
         if bound >= self.cutoff or np.count_nonzero(relaxed.coef) <= self.n_nonzero:
             frontier.close(bound)
             return relaxed.status == "optimal"
-        # Every support either lacks the strongest free column, or has it and lacks the next, and
-        # so on; or it has them all.
-        strength = np.where(node.free, np.abs(relaxed.coef), -1.0)
-        for column in np.argsort(-strength)[: node.slots, None]:
-            frontier.push(bound, node.exclude(column), None)
-            node = node.include(column)
-        frontier.push(bound, node, None)
+        _split(frontier, bound, node, relaxed.coef)
         return True
 
     def _ridge_excess(self, relaxed: Solution) -> float:
@@ -163,6 +165,15 @@ class _Search:
         dropped = np.delete(relaxed.coef, largest(np.abs(relaxed.coef), self.n_nonzero))
         error = math.sqrt(2 * (relaxed.objective - relaxed.lower_bound) / ridge)
         return 0.5 * ridge * max(float(np.linalg.norm(dropped)) - error, 0.0) ** 2
+
+
+def _split(frontier: Frontier[None], bound: float, node: Node, coef: Floats) -> None:
+    """A support lacks the strongest free column, or has it and lacks the next, ..., or has all."""
+    strength = np.where(node.free, np.abs(coef), -1.0)
+    for column in np.argsort(-strength)[: node.slots, None]:
+        frontier.push(bound, node.exclude(column), None)
+        node = node.include(column)
+    frontier.push(bound, node, None)
 
 
 def _best_sizes(X: Matrix, y: Floats, objective: Objective, deadline: Deadline) -> Iterator[int]:

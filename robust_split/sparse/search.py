@@ -1,5 +1,7 @@
 """The way to a proof: warm start, relaxation, screening, outer approximation, branching."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from robust_split.arrays import Indices
@@ -10,7 +12,7 @@ from robust_split.sparse.master import outer_approximation
 from robust_split.sparse.problem import Fit
 from robust_split.sparse.relaxation import relax
 from robust_split.sparse.tree import branch_and_bound
-from robust_split.status import Deadline
+from robust_split.status import Deadline, SolverError
 
 # Cuts are dense rows, and HiGHS starts afresh for each: it is given few features, and only for as
 # long as every round closes this share of the gap.
@@ -29,7 +31,7 @@ def warm_start(incumbent: Incumbent, hint: Indices, deadline: Deadline) -> Cut:
         incumbent.keep(fit)
         cut = problem.cut(problem.loss.dual(fit.predictions))
         incumbent.raise_bound(cut.bound(Node.root(problem.n_features, problem.n_nonzero)))
-        if incumbent.proven or deadline.passed():
+        if incumbent.settled or deadline.passed():
             break
         better = improve(problem, fit, deadline, cut)
         if better.objective >= fit.objective * (1 - 1e-10):
@@ -41,14 +43,14 @@ def warm_start(incumbent: Incumbent, hint: Indices, deadline: Deadline) -> Cut:
 
 def prove(incumbent: Incumbent, first_cut: Cut, deadline: Deadline) -> None:
     """Close the gap that the warm start has left, as far as time allows."""
-    if incumbent.proven or deadline.passed():
+    if incumbent.settled or deadline.passed():
         return
     root = Root(incumbent, first_cut, deadline)
     for stage in (root.relax, root.probe, root.approximate, root.branch):
         if root.node.is_leaf:
             incumbent.raise_bound(root.sub.offer(root.sub.problem.fit(root.node.allowed)))
             return
-        if incumbent.proven or deadline.passed():
+        if incumbent.settled or deadline.passed():
             return
         stage()
 
@@ -95,7 +97,9 @@ class Root:
 
     def approximate(self) -> None:
         if np.count_nonzero(self.node.free) <= _LARGEST_MASTER:
-            outer_approximation(self.sub, self.node, self.cuts, _LEAST_PROGRESS)
+            # Branching needs no solver, and reaches the same proof if HiGHS fails.
+            with suppress(SolverError):
+                outer_approximation(self.sub, self.node, self.cuts, _LEAST_PROGRESS)
 
     def branch(self) -> None:
         branch_and_bound(self.sub, self.node, self.point)

@@ -19,7 +19,7 @@ def branch_and_bound(sub: Subproblem, root: Node, start: Fit) -> None:
     incumbent, frontier = sub.incumbent, Frontier[Fit]()
     frontier.push(incumbent.lower_bound, root, start)
     explorer = _Explorer(sub)
-    while frontier and not (incumbent.proven or sub.deadline.passed()):
+    while frontier and not (incumbent.settled or sub.deadline.passed()):
         bound, node, start = frontier.pop()
         if bound >= incumbent.cutoff:
             frontier.close(bound)

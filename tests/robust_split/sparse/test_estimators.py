@@ -188,6 +188,7 @@ def test_a_perfect_fit_is_proven():
         ({}, sparse.csr_array([[1], [np.nan], [0], [4]]), "Column 0 of X has missing"),
         ({}, np.array([[1], [np.inf], [3], [4]]), "Column 0 of X holds infinity"),
         ({}, 1e-170 * np.eye(4), "Column 0 of X is too small"),
+        ({}, 1e-170 * np.array([[0, 1], [0, -1]] * 2), "Column 1 of X is too small"),
         ({}, pd.DataFrame({"ward": list("abab")}), "'ward' holds .* needs numbers"),
         ({"n_nonzero": 5}, np.eye(4), r"n_nonzero=5 is more than .*n_features=4"),
         ({"n_nonzero": 0}, np.eye(4), "n_nonzero must be"),
@@ -227,6 +228,22 @@ def test_a_failed_hinge_solve_leaves_a_model_and_a_true_gap(monkeypatch):
         model.fit(X, y)
     assert model.status_ == "heuristic"
     assert model.lower_bound_ < optimum < model.objective_ < 1.05 * optimum
+
+
+def test_a_failed_master_problem_leaves_the_proof_to_branching(monkeypatch):
+    failures = []
+
+    def fail(*_):
+        failures.append(1)
+        raise SolverError
+
+    X, y = awkward(2, "squared")
+    model = SparseRegressor(n_nonzero=3, gamma=3.0)
+    optimum = model.fit(X, y).objective_
+    monkeypatch.setattr("robust_split.sparse.master.run_highs", fail)
+    model.fit(X, y)
+    assert failures
+    assert (model.status_, model.objective_) == ("optimal", pytest.approx(optimum))
 
 
 @pytest.mark.parametrize("model", [SparseRegressor, StableRegressor])

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from robust_split import SparseRegressor
 from robust_split.sparse import frontier, relaxation
-from robust_split.sparse.cuts import Node
+from robust_split.sparse.cuts import Cut, Node
 from robust_split.sparse.incumbent import Incumbent, Subproblem
 from robust_split.sparse.local_search import Moves
 from robust_split.sparse.master import outer_approximation
@@ -157,3 +157,29 @@ def test_without_an_intercept_columns_are_not_centred(gamma):
     model = SparseRegressor(n_nonzero=3, gamma=gamma, fit_intercept=False).fit(X, y)
     assert (model.status_, model.intercept_) == ("optimal", 0)
     assert model.objective_ == pytest.approx(optimum, rel=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Rounding error")
+@pytest.mark.parametrize("size", [1e5, 1e8, 1e11])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_huge_effect_does_not_excuse_a_wrong_support(seed, size, monkeypatch):
+    monkeypatch.setattr("robust_split.sparse.search.improve", lambda _, fit, *rest: fit)
+    X, y = awkward(seed, "squared")
+    X, gamma = X[:, :6], 1e22
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    # The huge effect is added afterwards, so that the oracle never meets its rounding.
+    fits = (np.linalg.lstsq(Z[:, (*s, 5)], y - y.mean()) for s in combinations(range(5), 2))
+    optimum = min(fit[1][0] + (size + fit[0][-1]) ** 2 / gamma for fit in fits) / 2
+    model = SparseRegressor(n_nonzero=3, gamma=gamma).fit(X, y + size * Z[:, 5])
+    assert model.objective_ == pytest.approx(optimum, rel=1e-4)
+    assert model.lower_bound_ <= optimum
+    assert model.status_ == ("optimal" if model.gap_ <= 1e-7 * model.objective_ else "heuristic")
+
+
+def test_screening_allows_for_rounding_in_huge_gains():
+    # Feature 1 alone has a bound just under the ceiling, so it has to stay.
+    node = Node.root(3, 1)
+    for gain in np.geomspace(1e15, 1e19, 200):
+        for small in (9.0, 20.0, 40.0):
+            cut = Cut(100.0, np.sqrt([gain, small, 0.0]), 0.5)
+            assert 1 in cut.screen(node, ceiling=100.001 - small).allowed

@@ -1,5 +1,6 @@
 """StableRegressor(n_nonzero=...)."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -7,9 +8,9 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from robust_split import StableRegressor, scaling
+from robust_split import SolverError, StableRegressor, scaling
 from robust_split.backends import highs_model, run_highs
-from robust_split.sparse import recovery
+from robust_split.sparse import recovery, stable_subsets
 from robust_split.status import Deadline
 from tests.robust_split.sparse.oracles import awkward, planted
 
@@ -115,6 +116,45 @@ def test_ctrl_c_keeps_the_best_model(monkeypatch):
         model.fit(X, y)
     assert (model.status_, list(model.support_)) == ("interrupted", list(support))
     assert model.lower_bound_ == 0
+
+
+def test_ctrl_c_during_the_first_solve_is_not_lost(monkeypatch):
+    solve = stable_subsets.solve_stable
+    monkeypatch.setattr(
+        stable_subsets, "solve_stable", lambda *given: replace(solve(*given), status="interrupted")
+    )
+    model = StableRegressor(n_nonzero=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*awkward(0, "squared"))
+    assert model.status_ == "interrupted"
+
+
+def test_a_failed_relaxation_is_split_and_a_failed_support_is_reported(monkeypatch):
+    X, y = awkward(3, "squared")
+    optimum = StableRegressor(n_nonzero=2).fit(X, y).objective_
+    solve, widest = stable_subsets.SubsetSolver.solve, 2
+
+    def solve_few(solver, columns, deadline):
+        if len(columns) > widest:
+            raise SolverError
+        return solve(solver, columns, deadline)
+
+    monkeypatch.setattr(stable_subsets.SubsetSolver, "solve", solve_few)
+    monkeypatch.setattr(recovery._Search, "warm_start", lambda *_: None)
+    model = StableRegressor(n_nonzero=2).fit(X, y)
+    assert (model.status_, model.objective_) == ("optimal", pytest.approx(optimum))
+    with pytest.raises(SolverError):
+        StableRegressor(n_nonzero=3).fit(X, y)
+
+
+def test_one_huge_effect_does_not_excuse_a_wrong_support(monkeypatch):
+    monkeypatch.setattr(recovery._Search, "warm_start", lambda *_: None)
+    X, y = awkward(1, "squared", p=6)
+    fits = (
+        StableRegressor(loss="squared").fit(X[:, (*s, 4)], y) for s in combinations(range(4), 2)
+    )
+    model = StableRegressor(loss="squared", n_nonzero=3).fit(X, y + 1e7 * X[:, 4])
+    assert model.objective_ == pytest.approx(min(fit.objective_ for fit in fits), rel=1e-6)
 
 
 def test_too_many_columns_are_refused():
