@@ -75,11 +75,17 @@ class Axes:
         )
 
     def sample_of(self, ranks: Int32s, is_case: Int32s, weight: Floats, size: Floats) -> Sample:
-        codes = self.codes(ranks)
+        """Like rows are put side by side, so that most words can be weighed by counting bits."""
+        order = np.lexsort((size, weight, is_case))
+        is_case, weight, size = is_case[order], weight[order].astype(np.float64), size[order]
+        first = np.arange(0, len(order), 64)
+        last = (first + 63).clip(max=len(order) - 1)
+        is_uniform = np.all([part[first] == part[last] for part in (is_case, weight, size)], axis=0)
+        codes = self.codes(ranks[:, order])
         starts = np.cumsum([0, *self.n_codes], dtype=np.int32)
         highest = np.arange(starts[-1], dtype=np.int32) - np.repeat(starts[:-1], self.n_codes)
         bins = np.ascontiguousarray(codes.T + starts[:-1])
-        return Sample(codes, bins, starts, highest, is_case, np.array(weight, np.float64), size)
+        return Sample(codes, bins, starts, highest, is_case, weight, size, is_uniform)
 
     def tree(self, rule: Int32s) -> Tree:
         """A rule as a tree. Equal cuts get equal thresholds, which keeps a rule monotonic."""

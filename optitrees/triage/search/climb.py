@@ -38,6 +38,12 @@ class Climb:
     price: float
     _halted: bool = field(default=False, init=False)
 
+    def __post_init__(self) -> None:
+        """Weights lose their last bits, so that sums are exact and a histogram never drifts."""
+        total = self.sample.weight.sum()
+        unit = 2.0 ** (np.ceil(np.log2(total)) - 51)
+        self.sample = self.sample._replace(weight=(self.sample.weight // unit).clip(1) * unit)
+
     @cached_property
     def ladder(self) -> Ladder:
         return self._new_ladder()

@@ -13,22 +13,23 @@ from optitrees.kernel import kernel, subkernel
 from optitrees.model.arrays import Floats
 from optitrees.reference import by_reference
 from optitrees.triage.search.moves import (
-    ALARMS,
-    CASES,
-    CONTROLS,
-    MISSED,
     Goal,
     cost_of,
     improve,
+    keep_if_allowed,
     split_by_gini,
 )
 from optitrees.triage.search.nodes import (
+    ALARMS,
     AXIS,
+    CASES,
     CLEAR,
+    CONTROLS,
     FLAG,
     LABEL,
     LEAF,
     LEFT,
+    MISSED,
     RIGHT,
     Form,
     Index,
@@ -37,12 +38,10 @@ from optitrees.triage.search.nodes import (
     Scratch,
     copy_compact,
     copy_node,
-    is_allowed,
-    leaf_of,
-    partition,
     uniform,
     walk,
 )
+from optitrees.triage.search.rows import route
 
 #: A kick's ways to begin: with no damage, with some, or from nothing.
 POLISH, DAMAGE, RESTART = range(3)
@@ -100,16 +99,16 @@ def _offer(rule: Int32s, ladder: Ladder, scratch: Scratch) -> None:
 def _descend(rule: Int32s, sample: Sample, form: Form, goal: Goal, scratch: Scratch) -> None:
     """Improve the nodes from the root down, until a pass changes nothing."""
     stack = scratch.stack
-    _count(rule, sample, scratch.totals)
     for _ in range(_MOST_PASSES):
         copy_compact(rule, scratch.backup, scratch.order)
         scratch.n_used[0] = copy_compact(scratch.backup, rule, scratch.order)
+        route(rule, sample, scratch)
         size, changed = _start(scratch), False
         while size:
             size -= 1
-            node, rows = np.int64(stack[size, 0]), scratch.rows[stack[size, 1] : stack[size, 2]]
-            changed |= improve(rule, node, rows, stack[size, 3], sample, form, goal, scratch)
-            size = _push_children(rule, size, sample.codes, scratch)
+            node, depth = np.int64(stack[size, 0]), stack[size, 1]
+            changed |= improve(rule, node, depth, sample, form, goal, scratch)
+            size = _push_children(rule, size, scratch)
         for axis in range(len(scratch.open_axes)):
             changed |= not scratch.open_axes[axis]
             scratch.open_axes[axis] = True
@@ -118,34 +117,20 @@ def _descend(rule: Int32s, sample: Sample, form: Form, goal: Goal, scratch: Scra
 
 
 @subkernel
-def _count(rule: Int32s, sample: Sample, totals: Floats) -> None:
-    missed, alarms = 0.0, 0.0
-    for row in range(len(sample.weight)):
-        label = rule[leaf_of(rule, 0, sample.codes, np.int32(row)), LABEL]
-        missed += sample.weight[row] * (label < sample.is_case[row])
-        alarms += sample.weight[row] * (label > sample.is_case[row])
-    totals[MISSED], totals[ALARMS] = missed, alarms
-
-
-@subkernel
 def _start(scratch: Scratch) -> int:
-    stack = scratch.stack
-    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, len(scratch.rows), 0
+    scratch.stack[0, 0] = scratch.stack[0, 1] = 0
     return 1
 
 
 @subkernel
-def _push_children(rule: Int32s, top: int, codes: Int32s, scratch: Scratch) -> int:
+def _push_children(rule: Int32s, top: int, scratch: Scratch) -> int:
     """Replace the top of the stack by its children, in random order, and return the new size."""
-    stack = scratch.stack
-    node, start, end, depth = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
+    stack, node = scratch.stack, scratch.stack[top, 0]
     if rule[node, AXIS] == LEAF:
         return top
-    middle = start + partition(rule, node, codes, scratch.rows[start:end])
     first = int(uniform(scratch.random) < 0.5)
-    a, b = stack[top + first], stack[top + 1 - first]
-    a[0], a[1], a[2], a[3] = rule[node, LEFT], start, middle, depth + 1
-    b[0], b[1], b[2], b[3] = rule[node, RIGHT], middle, end, depth + 1
+    stack[top + first, 0], stack[top + 1 - first, 0] = rule[node, LEFT], rule[node, RIGHT]
+    stack[top, 1] = stack[top + 1, 1] = stack[top, 1] + 1
     return top + 2
 
 
@@ -177,25 +162,26 @@ def _prune(rule: Int32s, node: Index, sample: Sample, form: Form, scratch: Scrat
         flags_left = rule[left, AXIS] == LEAF and rule[left, LABEL] == FLAG
         child = np.int64(rule[node, LEFT + flags_left])
     elif uniform(scratch.random) < 0.5:
-        child = leaf_of(rule, child, sample.codes, scratch.rows[0])
+        while rule[child, AXIS] != LEAF:
+            child = np.int64(rule[child, LEFT + (uniform(scratch.random) < 0.5)])
     copy_node(rule, node, scratch.backup, 0)
     copy_node(rule, child, rule, node)
-    if not is_allowed(rule, 0, scratch.rows, sample, form, scratch):
-        copy_node(scratch.backup, 0, rule, node)
+    keep_if_allowed(rule, node, sample, form, scratch)
 
 
 @subkernel
 def _grow(rule: Int32s, fine: float, sample: Sample, form: Form, scratch: Scratch) -> None:
     """Split the leaves by Gini impurity, for as long as the form allows."""
+    route(rule, sample, scratch)
     stack, size = scratch.stack, _start(scratch)
     while size:
         size -= 1
-        node, rows = np.int64(stack[size, 0]), scratch.rows[stack[size, 1] : stack[size, 2]]
+        node, depth = np.int64(stack[size, 0]), stack[size, 1]
         has_room = walk(rule, 0, scratch.order) // 2 < form.max_splits
-        if rule[node, AXIS] == LEAF and has_room and stack[size, 3] < form.max_depth:
+        if rule[node, AXIS] == LEAF and has_room and depth < form.max_depth:
             _open_some_axes(scratch)
-            split_by_gini(rule, node, rows, sample, form, fine, scratch)
-        size = _push_children(rule, size, sample.codes, scratch)
+            split_by_gini(rule, node, sample, form, fine, scratch)
+        size = _push_children(rule, size, scratch)
     for axis in range(len(scratch.open_axes)):
         scratch.open_axes[axis] = True
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from optitrees.kernel import subkernel
 from optitrees.model.arrays import Floats
+from optitrees.triage.search.form import is_allowed
 from optitrees.triage.search.nodes import (
+    ALARMS,
     AXIS,
     CLEAR,
     CUT,
@@ -19,6 +21,7 @@ from optitrees.triage.search.nodes import (
     LABEL,
     LEAF,
     LEFT,
+    MISSED,
     RIGHT,
     Form,
     Index,
@@ -26,13 +29,10 @@ from optitrees.triage.search.nodes import (
     Sample,
     Scratch,
     copy_node,
-    is_allowed,
-    leaf_of,
     uniform,
     walk,
 )
-
-MISSED, ALARMS, CASES, CONTROLS = range(4)
+from optitrees.triage.search.rows import add_up, route, update_histogram
 
 
 class Goal(NamedTuple):
@@ -46,15 +46,14 @@ class Goal(NamedTuple):
 
 @subkernel
 def cost_of(goal: Goal, missed: float, alarms: float, n_splits: int) -> float:
-    excess = max(0.0, missed - goal.allowed)
-    return alarms + goal.fine * excess + goal.price * n_splits + goal.tie * missed
+    counted = missed if missed > goal.allowed else goal.allowed
+    return alarms + goal.fine * (counted - goal.allowed) + goal.price * n_splits + goal.tie * missed
 
 
 @subkernel
 def improve(
     rule: Int32s,
     node: Index,
-    rows: Int32s,
     depth: int,
     sample: Sample,
     form: Form,
@@ -69,24 +68,23 @@ def improve(
     below = walk(rule, node, scratch.order) // 2
     current = cost_of(goal, totals[MISSED], totals[ALARMS], n_splits)
     may_split = not is_leaf or (depth < form.max_depth and n_splits < form.max_splits)
-    _start_options(options)
-    _tally(rule, node, rows, below <= 1, may_split, sample, form.min_rows > 1, scratch)
+    limit = current - goal.price / 8
+    _start_options(rule, node, below <= 1, sample, scratch)
     _price_prunings(rule, node, n_splits - below, below, form, goal, scratch)
     if may_split:
+        slot, sign = _tally(rule, node, below <= 1, sample, form, scratch)
         for axis in range(len(scratch.open_axes)):
-            if scratch.open_axes[axis]:
-                _sweep(axis, n_splits + is_leaf, sample, form.min_rows, goal, scratch)
-    move = make_best(rule, node, rows, below <= 1, current - goal.price / 8, sample, form, scratch)
-    if move >= 0:
-        totals[MISSED], totals[ALARMS] = options[move, 2], options[move, 3]
-    return move >= 0
+            bins = scratch.histograms[slot, 0, sample.starts[axis] : sample.starts[axis + 1] - 1]
+            n_after = n_splits + is_leaf
+            if scratch.open_axes[axis] and _least(bins, sign, n_after, goal, options) < limit:
+                _sweep(axis, slot, sign, n_after, sample, form.min_rows, goal, scratch)
+    return _make_best(rule, node, below <= 1, limit, sample, form, scratch)
 
 
 @subkernel
 def split_by_gini(
     rule: Int32s,
     node: Index,
-    rows: Int32s,
     sample: Sample,
     form: Form,
     case_weight: float,
@@ -96,57 +94,74 @@ def split_by_gini(
 
     Now and then the split is a random one, since some pay only two levels down.
     """
-    histogram, options = scratch.histogram, scratch.options
     at_random = uniform(scratch.random) < 0.15
-    _start_options(options)
-    _tally(rule, node, rows, True, True, sample, form.min_rows > 1, scratch)
+    _start_options(rule, node, True, sample, scratch)
+    slot, _ = _tally(rule, node, True, sample, form, scratch)
+    histogram, sizes, options = (
+        scratch.histograms[slot, 0],
+        scratch.histograms[slot, 1],
+        scratch.options,
+    )
     cases, controls = (
         case_weight * (options[-4, 2] - options[-3, 2]),
         options[-3, 3] - options[-4, 3],
     )
     for axis in range(len(scratch.open_axes)):
+        if not scratch.open_axes[axis]:
+            continue
         a, b, size = 0.0, 0.0, 0.0
         for k in range(sample.starts[axis], sample.starts[axis + 1] - 1):
             a, b, size = (
                 a - case_weight * histogram[k, 1],
                 b - histogram[k, 0],
-                size + histogram[k, 2],
+                size + sizes[k, 0] + sizes[k, 1],
             )
-            if scratch.open_axes[axis] and _is_balanced(size, options[-1, 1], form.min_rows):
+            if _is_balanced(size, options[-1, 1], form.min_rows):
                 c, d = cases - a, controls - b
                 impurity, move = a * b / (a + b) + c * d / (c + d), 2 * axis + (a * d > b * c)
                 impurity *= uniform(scratch.random) if at_random else 1.0
                 if impurity < options[move, 0]:
                     options[move, 0], options[move, 1] = impurity, sample.highest[k]
     whole = 0.9999 * cases * controls / (cases + controls)
-    make_best(rule, node, rows, True, whole, sample, form, scratch)
+    _make_best(rule, node, True, whole, sample, form, scratch)
 
 
 @subkernel
-def make_best(
+def _make_best(
     rule: Int32s,
     node: Index,
-    rows: Int32s,
     is_stump: bool,
     limit: float,
     sample: Sample,
     form: Form,
     scratch: Scratch,
-) -> int:
-    """Make the cheapest allowed move of those that cost less than `limit`; -1 if there is none."""
+) -> bool:
+    """Make the cheapest allowed move of those that cost less than `limit`, if there is one."""
     options, n_used = scratch.options, scratch.n_used[0]
     while True:
         move = 0
         for other in range(len(options)):
             move = other if options[other, 0] < options[move, 0] else move
         if not options[move, 0] < limit:
-            return -1
+            return False
         copy_node(rule, node, scratch.backup, 0)
         _make(rule, node, move, is_stump, scratch)
-        if is_allowed(rule, node, rows, sample, form, scratch):
-            return move
-        copy_node(scratch.backup, 0, rule, node)
+        if keep_if_allowed(rule, node, sample, form, scratch):
+            return True
         options[move, 0], scratch.n_used[0] = np.inf, n_used
+
+
+@subkernel
+def keep_if_allowed(
+    rule: Int32s, node: Index, sample: Sample, form: Form, scratch: Scratch
+) -> bool:
+    """Route a rule after a change at a node, or else put back the node that `backup` holds."""
+    route(rule, sample, scratch)
+    if is_allowed(rule, sample, form, scratch):
+        return True
+    copy_node(scratch.backup, 0, rule, node)
+    route(rule, sample, scratch)
+    return False
 
 
 @subkernel
@@ -170,55 +185,48 @@ def _make(rule: Int32s, node: Index, move: int, is_stump: bool, scratch: Scratch
 
 
 @subkernel
-def _start_options(options: Floats) -> None:
+def _start_options(
+    rule: Int32s, node: Index, is_stump: bool, sample: Sample, scratch: Scratch
+) -> None:
+    """Rule out every move for now, and find the misses and false alarms after each pruning.
+
+    A leaf, or a split into two leaves, is taken as clearing on the left and flagging on the right.
+    """
+    options, rows, totals = scratch.options, scratch.reach[node], scratch.totals
     for move in range(len(options)):
         options[move, 0] = np.inf
-        options[move, 1] = options[move, 2] = options[move, 3] = 0.0
+    alarms, caught = add_up(rows, scratch.flags[node], sample.weight, sample)
+    missed, alarms = totals[MISSED] + caught, totals[ALARMS] - alarms
+    controls, cases = add_up(rows, rows, sample.weight, sample)
+    options[-4, 2], options[-4, 3] = missed, alarms
+    options[-3, 2], options[-3, 3] = missed - cases, alarms + controls
+    for side in range(2):
+        if is_stump:
+            options[side - 2, 2], options[side - 2, 3] = options[side - 4, 2], options[side - 4, 3]
+        else:
+            flags = scratch.flags[rule[node, LEFT + side]]
+            controls, cases = add_up(rows, flags, sample.weight, sample)
+            options[side - 2, 2], options[side - 2, 3] = missed - cases, alarms + controls
 
 
 @subkernel
 def _tally(
-    rule: Int32s,
-    node: Index,
-    rows: Int32s,
-    is_stump: bool,
-    fill: bool,
-    sample: Sample,
-    count: bool,
-    scratch: Scratch,
-) -> None:
-    """Find the totals after each pruning, and the histogram of what going left would flag more.
-
-    A leaf, or a split into two leaves, is taken as clearing on the left and flagging on the right.
-    """
-    histogram, options, codes, bins = scratch.histogram, scratch.options, sample.codes, sample.bins
-    for k in range(len(histogram) * fill):
-        histogram[k, 0] = histogram[k, 1] = histogram[k, 2] = 0.0
-    left, right = np.int64(rule[node, LEFT]), np.int64(rule[node, RIGHT])
-    for row in rows:
-        now, on_left, on_right = rule[leaf_of(rule, node, codes, row), LABEL], CLEAR, FLAG
-        if not is_stump:
-            goes_left = codes[rule[node, AXIS], row] <= rule[node, CUT]
-            other = rule[leaf_of(rule, right if goes_left else left, codes, row), LABEL]
-            on_left, on_right = (now, other) if goes_left else (other, now)
-        is_case, weight = sample.is_case[row], sample.weight[row]
-        change, field = weight * (1 - 2 * is_case), 3 - is_case
-        options[-4, field] -= change * now
-        options[-3, field] += change * (1 - now)
-        options[-2, field] += change * (on_left - now)
-        options[-1, field] += change * (on_right - now)
-        if fill and on_left != on_right:
-            for axis in range(bins.shape[1]):
-                histogram[np.uint32(bins[row, axis]), np.uint32(is_case)] += weight * (
-                    on_left - on_right
-                )
-        if fill and count:
-            options[-1, 1] += sample.size[row]
-            for axis in range(bins.shape[1]):
-                histogram[np.uint32(bins[row, axis]), 2] += sample.size[row]
-    for move in range(-4, 0):
-        options[move, 2] += scratch.totals[MISSED]
-        options[move, 3] += scratch.totals[ALARMS]
+    rule: Int32s, node: Index, is_stump: bool, sample: Sample, form: Form, scratch: Scratch
+) -> tuple[int, float]:
+    """The slot of a histogram of what going left would flag more, and the sign to read it with."""
+    slot, rows, sign = int(node % len(scratch.histograms)), scratch.reach[node], 1.0
+    histograms, counted = scratch.histograms[slot], scratch.counted[slot]
+    left, right = scratch.nobody, rows
+    if not is_stump:
+        left, right = scratch.flags[rule[node, LEFT]], scratch.flags[rule[node, RIGHT]]
+        if form.is_list and rule[rule[node, LEFT], AXIS] == LEAF:
+            left, right, sign = right, left, -1.0  # so that all its questions count alike
+    update_histogram(histograms[0], counted[0], rows, left, right, sample.weight, sample)
+    if form.min_rows > 1:
+        update_histogram(histograms[1], counted[1], rows, rows, scratch.nobody, sample.size, sample)
+        controls, cases = add_up(rows, rows, sample.size, sample)
+        scratch.options[-1, 1] = controls + cases
+    return slot, sign
 
 
 @subkernel
@@ -243,23 +251,50 @@ def _is_balanced(on_left: float, size: float, min_rows: float) -> bool:
 
 
 @subkernel
+def _least(bins: Floats, sign: float, n_splits: int, goal: Goal, options: Floats) -> float:
+    """The cost of an axis's best cut. Most axes have none that pays, and this finds out fast."""
+    missed, alarms = options[-1, 2], options[-1, 3]
+    swapped_missed, swapped_alarms, least = options[-2, 2], options[-2, 3], np.inf
+    for k in range(len(bins)):
+        controls, cases = sign * bins[k, 0], sign * bins[k, 1]
+        missed, swapped_missed = missed - cases, swapped_missed + cases
+        alarms, swapped_alarms = alarms + controls, swapped_alarms - controls
+        cost = cost_of(goal, missed, alarms, n_splits)
+        swapped = cost_of(goal, swapped_missed, swapped_alarms, n_splits)
+        cost = cost if cost < swapped else swapped
+        least = cost if cost < least else least
+    return least
+
+
+@subkernel
 def _sweep(
-    axis: int, n_splits: int, sample: Sample, min_rows: float, goal: Goal, scratch: Scratch
+    axis: int,
+    slot: int,
+    sign: float,
+    n_splits: int,
+    sample: Sample,
+    min_rows: float,
+    goal: Goal,
+    scratch: Scratch,
 ) -> None:
     """The best cut of an axis each way round. Of a run of equal cuts, the middle one."""
-    histogram, options = scratch.histogram, scratch.options
+    histogram, sizes, options = (
+        scratch.histograms[slot, 0],
+        scratch.histograms[slot, 1],
+        scratch.options,
+    )
     for swapped in range(2):
         missed, alarms = options[-1 - swapped, 2], options[-1 - swapped, 3]
-        sign, size, move = 1 - 2 * swapped, 0.0, 2 * axis + swapped
+        way, size, move = sign * (1 - 2 * swapped), 0.0, 2 * axis + swapped
         least, first, last = np.inf, 0, 0
         for k in range(sample.starts[axis], sample.starts[axis + 1] - 1):
-            missed, alarms = missed - sign * histogram[k, 1], alarms + sign * histogram[k, 0]
-            size += histogram[k, 2]
+            missed, alarms = missed - way * histogram[k, 1], alarms + way * histogram[k, 0]
+            size += sizes[k, 0] + sizes[k, 1]
             cost = cost_of(goal, missed, alarms, n_splits)
             if cost <= least and _is_balanced(size, options[-1, 1], min_rows):
                 if cost < least:
                     least, first, last = cost, k, k
-                    options[move, 2], options[move, 3] = missed, alarms
+                    options[move, 2] = missed
                 elif last == k - 1 and missed == options[move, 2]:
                     last = k
         options[move, 0], options[move, 1] = least, sample.highest[(first + last) // 2]

@@ -1,4 +1,4 @@
-"""Rules as the kernels hold them, and the checks on their form.
+"""Rules and rows as the kernels hold them.
 
 A rule is an array of nodes with the root first. A node sends left the rows whose code on its axis
 is at most its cut. A leaf has the axis `LEAF`, and its label in place of a cut.
@@ -14,6 +14,8 @@ from optitrees.model.arrays import Bools, Floats
 from optitrees.reference import by_reference
 
 Int32s = NDArray[np.int32]
+#: A set of rows, 64 to a word.
+Words = NDArray[np.uint64]
 #: Calls pass `np.int64`: numba would compile a kernel again for each width.
 Index = int | np.integer[Any]
 
@@ -21,7 +23,9 @@ AXIS, CUT, LEFT, RIGHT = range(4)
 LABEL = CUT
 LEAF = -1
 CLEAR, FLAG = 0, 1
-_NO_LIMIT = 2**31 - 1
+MISSED, ALARMS, CASES, CONTROLS = range(4)
+#: With many bins, nodes share histograms so that all of them together have about this many.
+_BINS_KEPT = 2**19
 
 
 @by_reference
@@ -35,6 +39,7 @@ class Sample(NamedTuple):
     is_case: Int32s
     weight: Floats
     size: Floats  # how many of the user's rows each row stands for; 0 for a jittered copy
+    is_uniform: Bools  # (words,): whether a word's rows share their class, weight and size
 
 
 @by_reference
@@ -54,13 +59,17 @@ class Form(NamedTuple):
 
 @by_reference
 class Scratch(NamedTuple):
-    rows: Int32s  # the rows, grouped by node
+    reach: Words  # (nodes, words)
+    flags: Words  # (nodes, words): the rows that a subtree would flag if they reached it
+    goes_right: Words  # (nodes, words)
+    asked: Int32s  # (nodes, 2): the axis and cut that `goes_right` answers
+    nobody: Words
     order: Int32s  # (nodes,): filled by `walk`
-    stack: Int32s  # (nodes, 4): node, start, end, depth
+    stack: Int32s  # (nodes, 2): node and depth
     backup: Int32s  # (nodes, 4)
     boxes: Int32s  # (nodes, axes, 2): the lowest and highest code that reaches a node
-    leaf_sizes: Floats  # (nodes, 2): rows and cases
-    histogram: Floats  # (bins, 3): controls, cases and rows
+    histograms: Floats  # (slots, 2, bins, 2): weights and sizes, of controls and cases
+    counted: Words  # (slots, 2, 2, words): the rows in each histogram
     options: Floats  # (2 * axes + 4, 4): cost, cut, missed and alarms of each move at a node
     open_axes: Bools
     totals: Floats  # missed, alarms, and the weights of all cases and all controls
@@ -70,16 +79,24 @@ class Scratch(NamedTuple):
 
 def scratch_for(sample: Sample, form: Form, seed: int) -> Scratch:
     n_axes, n_rows = sample.codes.shape
-    n_nodes = capacity(form)
+    n_nodes, n_words, n_bins = capacity(form), len(sample.is_uniform), len(sample.highest)
+    # The questions of a list see nearly the same rows, so one histogram serves them all.
+    n_slots = 1 if form.is_list else min(n_nodes, 1 + _BINS_KEPT // (1 + n_bins))
+    reach = np.zeros((n_nodes, n_words), np.uint64)
+    reach[0] = np.packbits(np.arange(64 * n_words) < n_rows, bitorder="little").view("<u8")
     controls, cases = np.bincount(sample.is_case, sample.weight, 2)
     return Scratch(
-        np.arange(n_rows, dtype=np.int32),
+        reach,
+        np.zeros(reach.shape, np.uint64),
+        np.zeros(reach.shape, np.uint64),
+        np.full((n_nodes, 2), LEAF, np.int32),
+        np.zeros(n_words, np.uint64),
         np.zeros(n_nodes, np.int32),
-        np.zeros((n_nodes, 4), np.int32),
+        np.zeros((n_nodes, 2), np.int32),
         np.zeros((n_nodes, 4), np.int32),
         np.zeros((n_nodes * form.is_monotonic, n_axes, 2), np.int32),
-        np.zeros((n_nodes, 2)),
-        np.zeros((len(sample.highest), 3)),
+        np.zeros((n_slots, 2, n_bins, 2)),
+        np.zeros((n_slots, 2, 2, n_words), np.uint64),
         np.zeros((2 * n_axes + 4, 4)),
         np.ones(n_axes, np.bool_),
         np.array([0, 0, cases, controls]),
@@ -97,13 +114,6 @@ def capacity(form: Form) -> int:
 def uniform(state: NDArray[np.uint64]) -> float:
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return float(state[0] >> np.uint64(11)) / 2.0**53
-
-
-@subkernel
-def leaf_of(rule: Int32s, node: Index, codes: Int32s, row: Index) -> Any:
-    while rule[node, AXIS] != LEAF:
-        node = rule[node, LEFT + (codes[rule[node, AXIS], row] > rule[node, CUT])]
-    return node
 
 
 @subkernel
@@ -135,98 +145,3 @@ def copy_compact(source: Int32s, target: Int32s, order: Int32s) -> int:
             target[place, LEFT], target[place, RIGHT] = free, free + 1
             free += 2
     return size
-
-
-@subkernel
-def partition(rule: Int32s, node: Index, codes: Int32s, rows: Int32s) -> int:
-    """Put first the rows that go left, and return how many they are."""
-    column, cut, n_left = codes[rule[node, AXIS]], rule[node, CUT], 0
-    for place in range(len(rows)):
-        row = rows[place]
-        rows[place], rows[n_left] = rows[n_left], row
-        n_left += column[row] <= cut
-    return n_left
-
-
-@subkernel
-def is_allowed(
-    rule: Int32s, node: Index, rows: Int32s, sample: Sample, form: Form, scratch: Scratch
-) -> bool:
-    """Whether a rule keeps its form after a change at `node`, which `rows` reach."""
-    order = scratch.order[: walk(rule, 0, scratch.order)]
-    if len(order) // 2 > form.max_features and _n_features(rule, order, form) > form.max_features:
-        return False
-    if form.is_monotonic and not _is_monotonic(rule, order, form.direction, scratch.boxes):
-        return False
-    if len(order) == 1 or (form.min_rows <= 1 and form.min_cases <= 0):
-        return True
-    below = scratch.order[: walk(rule, node, scratch.order)]
-    return _has_full_leaves(rule, below, rows, sample, form, scratch.leaf_sizes)
-
-
-@subkernel
-def _n_features(rule: Int32s, order: Int32s, form: Form) -> int:
-    count = 0
-    for place in range(len(order)):
-        axis = rule[order[place], AXIS]
-        is_new = axis != LEAF
-        for earlier in order[:place]:
-            other = rule[earlier, AXIS]
-            is_new &= other == LEAF or form.feature[other] != form.feature[axis]
-        count += is_new
-    return count
-
-
-@subkernel
-def _has_full_leaves(
-    rule: Int32s, below: Int32s, rows: Int32s, sample: Sample, form: Form, sizes: Floats
-) -> bool:
-    for node in below:
-        sizes[node, 0] = sizes[node, 1] = 0.0
-    for row in rows:
-        leaf = leaf_of(rule, np.int64(below[0]), sample.codes, row)
-        sizes[leaf, 0] += sample.size[row]
-        sizes[leaf, 1] += sample.size[row] * sample.is_case[row]
-    full = True
-    for node in below:
-        if rule[node, AXIS] == LEAF:
-            full &= sizes[node, 0] >= form.min_rows
-            full &= sizes[node, 1] >= form.min_cases * rule[node, LABEL]
-    return full
-
-
-@subkernel
-def _is_monotonic(rule: Int32s, order: Int32s, direction: Int32s, boxes: Int32s) -> bool:
-    """Whether no row can pass from a leaf that flags to one that clears by getting worse."""
-    _fill_boxes(rule, order, boxes)
-    for flags in order:
-        if rule[flags, AXIS] == LEAF and rule[flags, LABEL] == FLAG:
-            for clears in order:
-                is_clear = rule[clears, AXIS] == LEAF and rule[clears, LABEL] == CLEAR
-                if is_clear and _can_pass(boxes[flags], boxes[clears], direction):
-                    return False
-    return True
-
-
-@subkernel
-def _fill_boxes(rule: Int32s, order: Int32s, boxes: Int32s) -> None:
-    for axis in range(boxes.shape[1]):
-        boxes[0, axis, 0], boxes[0, axis, 1] = 0, _NO_LIMIT
-    for node in order:
-        asked, cut, left, right = rule[node, 0], rule[node, 1], rule[node, 2], rule[node, 3]
-        if asked != LEAF:
-            for axis in range(boxes.shape[1]):
-                for end in range(2):
-                    boxes[left, axis, end] = boxes[right, axis, end] = boxes[node, axis, end]
-            boxes[left, asked, 1] = min(cut, boxes[node, asked, 1])
-            boxes[right, asked, 0] = max(cut + 1, boxes[node, asked, 0])
-
-
-@subkernel
-def _can_pass(start: Int32s, end: Int32s, direction: Int32s) -> bool:
-    for axis in range(len(direction)):
-        if direction[axis] >= 0 and start[axis, 0] > end[axis, 1]:
-            return False
-        if direction[axis] <= 0 and start[axis, 1] < end[axis, 0]:
-            return False
-    return True
