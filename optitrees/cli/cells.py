@@ -56,7 +56,26 @@ def infer(cells: pd.Series, reading: Reading, categorical: bool = False) -> pd.S
             _refuse_dates(cells)
         if _meant_as_numbers(distinct, digits):
             return as_numbers(cells, reading)
-    _warn_of_spellings(str(cells.name), distinct)
+    return cells
+
+
+def with_spellings(cells: pd.Series, merged: bool) -> pd.Series:
+    """Levels that differ only in spelling take the commonest one if `merged`; else, a warning.
+
+    They are not merged unasked, because case can matter, as in the genotypes AA, Aa and aa.
+    """
+    if not _is_text(cells):
+        return cells
+    first: dict[str, str] = {}
+    usual = {x: first.setdefault(fold(x), x) for x in cells.value_counts().index}
+    if merged:
+        return cells.map(usual)
+    if rare := next((level for level in usual if usual[level] != level), None):
+        warnings.warn(
+            f"Column {cells.name!r} has both {usual[rare]!r} and {rare!r}, which count as "
+            "different. If they are the same, pass --merge-spellings.",
+            stacklevel=1,
+        )
     return cells
 
 
@@ -145,15 +164,3 @@ def _refuse_dates(cells: pd.Series) -> NoReturn:
         f"Column {cells.name!r} holds dates or times. Make it a number, such as days since "
         f"admission, or pass --drop {cells.name!r}."
     )
-
-
-def _warn_of_spellings(name: str, levels: pd.Series) -> None:
-    first: dict[str, str] = {}
-    for level in levels:
-        if (other := first.setdefault(fold(level), level)) != level:
-            warnings.warn(
-                f"Column {name!r} has both {other!r} and {level!r}, which count as different. If "
-                "they are the same, spell them alike.",
-                stacklevel=1,
-            )
-            return

@@ -49,6 +49,9 @@ class Training:
     skip_unlabelled: Annotated[
         bool, flag("Leave out rows that have no target.", "--skip-unlabelled")
     ] = False
+    merge_spellings: Annotated[
+        bool, flag("Take Home, HOME and 'home.' as one level.", "--merge-spellings")
+    ] = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ _EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 #: As they are typed after --sep.
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
+#: The quotes and dashes that a word processor puts in place of the typed ones.
+_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 _LINES_SEARCHED, _NAMES_SHOWN = 30, 8
 
 
@@ -37,8 +39,9 @@ class Sheet:
         else:
             excel = path.suffix.lower() in _EXCEL
             grid = _read_excel(path, reading) if excel else _read_text(path, reading, wanted)
+            grid = grid[~is_empty(grid).cummin()]  # empty rows above the header
             if grid.empty:
-                raise ValueError(f"{path} is empty from line {reading.header_row} on.")
+                raise ValueError(f"{path} is empty, or ends above --header-row.")
             cells = grid.iloc[1:].set_axis(grid.iloc[0].tolist(), axis=1)
         cells = cells.set_axis(range(1, len(cells) + 1)).rename(columns=lambda x: str(x).strip())
         sheet = cls(path, reading, cells)
@@ -73,9 +76,14 @@ class Sheet:
         return [self.find(name) for name in itertools.chain(*parts)]
 
 
+def is_empty(rows: pd.DataFrame) -> pd.Series:
+    return (rows.isna() | rows.isin([""])).all(axis=1)
+
+
 def fold(text: str) -> str:
-    """Text without the differences of case, spacing, full stop and Unicode form of typing."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
+    """Text without the differences of case, spacing, full stop, quotes and Unicode form."""
+    plain = unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
+    return " ".join(plain.casefold().removesuffix(".").split())
 
 
 def _separator(path: Path, reading: Reading) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from optitrees.cli import cells
 from optitrees.cli.options import Reading, Training
-from optitrees.cli.sheet import Sheet
+from optitrees.cli.sheet import Sheet, is_empty
 from optitrees.estimator import TreeEstimator
 
 _FEWEST_ROW_NUMBERS = 20
@@ -34,13 +34,13 @@ def read_training(path: Path, reading: Reading, training: Training, classes: boo
             f"{path} has no column to predict {target!r} from. Check --sep and --drop."
         )
     rows = _labelled_rows(sheet, target, training)
-    X = pd.DataFrame(
-        {
-            name: cells.infer(cells.clean(rows[name], reading), reading, name in categorical)
-            for name in names
-        }
-    )
-    y = cells.infer(cells.clean(rows[target], reading), reading, classes or target in categorical)
+
+    def column(name: str, is_levels: bool) -> pd.Series:
+        values = cells.infer(cells.clean(rows[name], reading), reading, is_levels)
+        return cells.with_spellings(values, merged=training.merge_spellings)
+
+    X = pd.DataFrame({name: column(name, name in categorical) for name in names})
+    y = column(target, classes or target in categorical)
     if classes:
         _check_classes(y)
     elif target in categorical:
@@ -93,7 +93,7 @@ def find_label(text: str, y: pd.Series, reading: Reading, flag: str) -> Any:
 
 def rows_to_predict(sheet: Sheet, skip_empty: bool) -> pd.Series:
     """An empty row is kept by default, so that the predictions line up with the table."""
-    empty = _is_empty(sheet.cells)
+    empty = is_empty(sheet.cells)
     if skip_empty:
         return ~empty
     _warn_of_rows(
@@ -108,12 +108,8 @@ def _dropped(sheet: Sheet) -> list[str]:
     return [*listed, *(name.strip() for item in listed for name in item.split(","))]
 
 
-def _is_empty(rows: pd.DataFrame) -> pd.Series:
-    return (rows.isna() | rows.isin([""])).all(axis=1)
-
-
 def _labelled_rows(sheet: Sheet, target: str, training: Training) -> pd.DataFrame:
-    rows = sheet.cells[~_is_empty(sheet.cells)]
+    rows = sheet.cells[~is_empty(sheet.cells)]
     unlabelled = cells.clean(rows[target], sheet.reading).isna()
     if unlabelled.all():
         raise ValueError(f"Column {target!r} of {sheet.path} has no values.")
@@ -141,7 +137,7 @@ def _check_classes(y: pd.Series) -> None:
 
 def _warn_of_numbering(sheet: Sheet, X: pd.DataFrame) -> None:
     """Rows are often sorted by their outcome, so a tree would gladly split on their numbers."""
-    if not _is_empty(sheet.cells.loc[:, sheet.cells.columns == ""]).all():
+    if not is_empty(sheet.cells.loc[:, sheet.cells.columns == ""]).all():
         _warn("A column with no name is not used. If it matters, name it.")
     for name, values in X.select_dtypes("integer").items():
         if len(values) >= _FEWEST_ROW_NUMBERS and (values.diff()[1:] == 1).all():

@@ -29,6 +29,7 @@ SAME = {
     "spaces": lambda text: text.replace(",", " , "),
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     "empty rows": lambda text: "\n" + text.replace("\nNone", "\n\n,,,\nNone") + ",,,\n",
+    "separators above": lambda text: ",,,\n" + text,
     "words for missing": lambda text: text.replace(",,", ",NA,", 1).replace(",,", ",#N/A,"),
     "decomposed accent": lambda text: text.replace("é", unicodedata.normalize("NFD", "é"), 1),
     "true minus": lambda text: text.replace("-", "\N{MINUS SIGN}"),
@@ -86,11 +87,17 @@ def test_other_kinds_of_file(clean, fit, table):
         assert fit(name).out == clean, name
 
 
-def test_a_later_sheet_with_a_title(clean, fit, table, refused):
+def test_a_compressed_file_gets_advice_too(fit, table, refused):
+    table.to_csv("data.csv.gz", index=False, sep=";")
+    refused(fit("data.csv.gz"), "--sep ';'")
+
+
+def test_a_later_sheet_with_an_offset_table(clean, fit, table, refused):
     with pd.ExcelWriter("data.xlsx") as workbook:
         pd.DataFrame({"Read me": ["notes"]}).to_excel(workbook, sheet_name="Notes", index=False)
         table.to_excel(workbook, sheet_name="Data", index=False, startrow=2, startcol=1)
     refused(fit("data.xlsx"), "--sheet 'Data' --header-row 3")
+    assert fit("data.xlsx", "--sheet", "Data").out == clean  # only empty rows are above it
     refused(fit("data.xlsx", "--sheet", "Other"), "['Notes', 'Data']")
     assert fit("data.xlsx", "--sheet", "Data", "--header-row", "3").out == clean
 
@@ -118,13 +125,23 @@ def test_numbers_are_read_to_the_last_bit(fit):
     assert "x <= 0.3 " in fit("data.csv").out
 
 
-def test_row_numbers_and_second_spellings_are_pointed_out(clean, fit, table):
+def test_second_spellings_are_pointed_out_or_merged(fit):
+    text = "ward,outcome\nO'Neil,home\nO'Neil,home\nEast,admit\n"
+    write(text + "O'Neil,home\n")
+    alike = fit("data.csv").out
+    write(text + "O\N{RIGHT SINGLE QUOTATION MARK}Neil,Home.\n")
+    result = fit("data.csv")
+    assert result.out != alike and result.err.count("--merge-spellings") == 2
+    assert "both 'home' and 'Home.'" in result.err
+    assert fit("data.csv", "--merge-spellings").out == alike
+
+
+def test_row_numbers_are_pointed_out(clean, fit, table):
     table.to_csv("data.csv")
     result = fit("data.csv")
     assert result.out == clean and "A column with no name is not used" in result.err
-    write("id,outcome\n" + "".join(f"{k},{'home' if k else 'Home.'}\n" for k in range(30)))
-    warnings = fit("data.csv").err
-    assert "--drop 'id'" in warnings and "both 'Home.' and 'home'" in warnings
+    write("id,outcome\n" + "".join(f"{k},home\n" for k in range(30)))
+    assert "--drop 'id'" in fit("data.csv").err
 
 
 @pytest.mark.parametrize(
