@@ -16,7 +16,9 @@ from optitrees.classifier import OptimalTreeClassifier
 from optitrees.model.arrays import Floats
 from optitrees.model.schema import Schema
 
-_N_RESTARTS = 50
+_FEWEST_RESTARTS, _MOST_RESTARTS = 10, 50
+#: Cells of the table, summed over the restarts. In a large table chance misleads few of them.
+_EFFORT = 5_000_000
 #: About how many independent chances a numeric column has to fit noise, over a tree's nodes.
 _CHANCES_A_COLUMN = 100
 _SCREENING_LEVEL = 0.01
@@ -60,7 +62,7 @@ def grow_tree(
             complexity=price / (2 * len(hard) * math.log(2)),
             min_samples_leaf=10 if len(hard) >= 100 else 5,
             categorical_features=is_level,
-            n_restarts=_N_RESTARTS,
+            n_restarts=min(max(_EFFORT // matrix.size, _FEWEST_RESTARTS), _MOST_RESTARTS),
             random_state=seed,
         ).fit(pd.DataFrame(columns | blanks), hard)
 
