@@ -5,12 +5,12 @@
 Each repeat sets a random tenth of the rows aside for testing, and every method gets the same rest.
 """
 
-import argparse
 from pathlib import Path
 
 import highspy
 import numpy as np
 import pandas as pd
+from common import data_parser, geometric_mean, load, print_header, print_row
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
@@ -66,15 +66,15 @@ def fit_all(X, y, lasso):
     yield "least squares", np.append(control.coef_, control.intercept_), 0.0
 
 
-def run_trials(path, repeats, lasso):
+def run_trials(data, name, seeds, lasso):
     """One line for each repeat and method on one data set."""
-    table = pd.read_csv(path)
-    y = table.pop("target").to_numpy(float)
+    table, y = load(data, f"regression/{name}")
+    y = y.to_numpy(float)
     X = pd.get_dummies(table, drop_first=True).to_numpy(float)
     X = X[:, X.std(axis=0) > 0]
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     records = []
-    for seed in range(repeats):
+    for seed in seeds:
         test, rest = np.split(np.random.default_rng(seed).permutation(len(y)), [round(len(y) / 10)])
         for method, coef, alpha in fit_all(X[rest], y[rest], lasso):
             error = np.mean((y[test] - X[test] @ coef[:-1] - coef[-1]) ** 2)
@@ -99,15 +99,6 @@ def figure(value):
     return "" if np.isnan(value) else f"{value:.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def print_row(*cells):
-    print("|", " | ".join(cells), "|")
-
-
-def print_header(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def print_table(table):
     """Each split's cell is random, then stable."""
     others = [f"{n}-fold" for n in FOLDS] + ["least squares"]
@@ -123,7 +114,7 @@ def gain(table, peer, stable):
     if peer not in table:
         return "-"
     ratios = (table[stable] / table[peer]).loc[lambda ratio: np.isfinite(ratio) & (ratio > 0)]
-    return f"{round(100 * (1 - np.exp(np.log(ratios).mean())))}" if len(ratios) else "-"
+    return f"{round(100 * (1 - geometric_mean(ratios)))}" if len(ratios) else "-"
 
 
 def print_gains(results):
@@ -142,7 +133,7 @@ def print_control(trials):
     """Test error above that of least squares, in percent, with two paired standard errors."""
     contests = [(penalty, p) for penalty in ("none", "lasso") for p in (50, 70, 90)]
     print_header("Set", *(f"{p}/{100 - p}, {penalty}" for penalty, p in contests))
-    for name in PAPER.index.unique("set"):
+    for name in dict.fromkeys(name for _, name in trials):
         cells = []
         for penalty, percent in contests:
             errors = trials[penalty, name].pivot(index="seed", columns="method", values="error")
@@ -168,16 +159,14 @@ def report(trials):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = data_parser(__doc__)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--lasso-repeats", type=int, default=35)
     args = parser.parse_args()
     trials = {}
     for penalty, repeats in (("none", args.repeats), ("lasso", args.lasso_repeats)):
-        for name in PAPER.index.unique("set"):
-            path = args.data / "regression" / f"{name}.csv.gz"
-            trials[penalty, name] = run_trials(path, repeats, penalty == "lasso")
+        for name in args.sets or PAPER.index.unique("set"):
+            trials[penalty, name] = run_trials(args.data, name, range(repeats), penalty == "lasso")
     report(trials)
 
 
