@@ -18,7 +18,7 @@ SMALLEST_SPREAD = 1e-140
 
 
 class Columns(Protocol):
-    """A matrix Z, with the two operations that the solver needs."""
+    """A matrix Z, with the operations that the solver needs."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -29,8 +29,18 @@ class Columns(Protocol):
     def take(self, features: Indices) -> Floats:
         """Return a dense copy of some columns."""
 
+    def select(self, features: Indices) -> "Columns":
+        """Return a copy of some columns that is fast to multiply; sparse ones stay sparse."""
+
+    @property
+    def selected_bytes(self) -> float:
+        """The mean size of a column in such a copy."""
+
     def correlate(self, vector: Floats) -> Floats:
         """Return Z'vector, in one pass over the data."""
+
+    def combine(self, weights: Floats) -> Floats:
+        """Return Z weights. Bounds never rest on its precision."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,18 @@ class Block:
     def take(self, features: Indices) -> Floats:
         return self.values[:, features]
 
+    def select(self, features: Indices) -> Columns:
+        return Block(self.take(features))
+
+    @property
+    def selected_bytes(self) -> float:
+        return 8 * len(self.values)
+
     def correlate(self, vector: Floats) -> Floats:
         return vector @ self.values
+
+    def combine(self, weights: Floats) -> Floats:
+        return self.values @ weights
 
 
 @dataclass(frozen=True)
@@ -91,6 +111,22 @@ class Standardised:
     def take(self, features: Indices) -> Floats:
         block = self._take_all_rows(features)
         return block if self.rows is None else block[self.rows]
+
+    def select(self, features: Indices) -> Columns:
+        if not sparse.issparse(self.X):
+            return Block(self.take(features))
+        X = self.X[:, features].astype(np.float64, copy=False).tocsc()
+        return Standardised(X, self.centre[features], self.scale[features], self.rows)
+
+    @property
+    def selected_bytes(self) -> float:
+        n, p = self.X.shape
+        return float(12 * (1 + self.X.nnz / p) if sparse.issparse(self.X) else 8 * n)
+
+    def combine(self, weights: Floats) -> Floats:
+        weights = weights / self.scale
+        result: Floats = self.X @ weights - self.centre @ weights
+        return result if self.rows is None else result[self.rows]
 
     def correlate(self, vector: Floats) -> Floats:
         if self.rows is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from robust_split.arrays import Floats, Indices
 from robust_split.sparse.columns import Block, Columns
-from robust_split.sparse.cuts import Cut
+from robust_split.sparse.cuts import Cut, Node
 from robust_split.sparse.losses import Loss, Squared
 from robust_split.status import Deadline
 
@@ -88,6 +88,21 @@ class Problem:
         alpha = self._feasible(alpha)
         weights = self.gamma * self.columns.correlate(alpha)
         return Cut(self.loss.dual_value(alpha), weights, self.gamma)
+
+    def shrink(self, cut: Cut, alpha: Floats, node: Node) -> Cut:
+        """Turn the cut at `alpha` into that at the multiple of it that best bounds the node.
+
+        Gains go with the square of the multiple, so far from the optimum this lifts a bound that
+        is below zero to a useful one, without reading X. A parabola finds the multiple.
+        """
+        alpha = self._feasible(alpha)
+        slope = 4 * self.loss.dual_value(alpha / 2) - cut.constant
+        bend = slope - cut.bound(node)
+        if not 0 < slope < 1.98 * bend < np.inf:
+            return cut
+        multiple = slope / (2 * bend)
+        shrunk = Cut(self.loss.dual_value(multiple * alpha), multiple * cut.weights, self.gamma)
+        return max(cut, shrunk, key=lambda cut: cut.bound(node))
 
     def bound_on(self, support: Indices, alpha: Floats) -> float:
         """Return the cut's value at one support, reading only its columns."""

@@ -19,6 +19,9 @@ from robust_split.status import Deadline
 # Beyond this many features, quasi-Newton steps are cheaper and need no square matrix.
 _LARGEST_HESSIAN = 160
 _MOST_ROUNDS = 40
+# Under a weak ridge the solution uses about as many features as there are rows, and a set that
+# cannot hold them gives no bound. They may take this many bytes, or a quarter of the size of X.
+_AFFORDABLE_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,12 @@ def relax(
     point, previous, best = start, np.inf, None
     for _ in range(_MOST_ROUNDS):
         point = _Restricted(problem, node, point, cut).minimise(deadline)
-        cut = problem.cut(problem.loss.dual(point.predictions))
-        bound = cut.bound(node)
+        alpha = problem.loss.dual(point.predictions)
+        cut = problem.cut(alpha)
+        shrunk = problem.shrink(cut, alpha, node)
+        bound = shrunk.bound(node)
         if best is None or bound > best[0]:
-            best = bound, cut
+            best = bound, shrunk
         near_enough = point.objective - best[0] <= 0.1 * (cutoff - point.objective)
         stalled = point.objective >= previous * (1 - 1e-12)
         if best[0] >= cutoff or near_enough or stalled or deadline.passed():
@@ -89,8 +94,6 @@ class _Restricted:
         self.support = np.concatenate([node.inside, free])
         self.signs = np.concatenate([np.ones(self.first_free), signs])
         self.start = point.theta_on(self.support) * self.signs
-        self.A = problem.matrix(self.support)
-        self.A *= self.signs
         self.ridge = problem.ridge(len(self.support))
 
     def _entering(self, node: Node, used: Indices, level: float, cut: Cut) -> Indices:
@@ -98,13 +101,15 @@ class _Restricted:
         pull = np.abs(cut.weights) * node.free
         pull[used] = 0.0
         wanted = np.flatnonzero(pull > level)
-        count = min(max(len(used), 32), self.problem.room - len(used) - len(node.inside))
+        columns = self.problem.columns
+        room = int(max(_AFFORDABLE_BYTES, columns.nbytes / 4) / columns.selected_bytes)
+        count = min(max(len(used), 32), max(room, self.problem.room) - len(used) - len(node.inside))
         return wanted[largest(pull[wanted], max(count, 0))]
 
     def minimise(self, deadline: Deadline) -> Fit:
-        small = len(self.start) <= _LARGEST_HESSIAN
-        x, value = self._newton() if small else self._quasi_newton(deadline)
-        return Fit(self.support, x * self.signs, self.A @ x, value)
+        small = len(self.support) <= min(_LARGEST_HESSIAN, self.problem.room)
+        x, predictions, value = self._newton() if small else self._quasi_newton(deadline)
+        return Fit(self.support, x * self.signs, predictions, value)
 
     def _penalty_slope(self, x: Floats) -> tuple[Floats, Indices]:
         level, sharing = water_level(x[self.first_free :], self.slots)
@@ -112,29 +117,31 @@ class _Restricted:
         raised[sharing] = level
         return self.ridge * raised, sharing
 
-    def _objective(self, x: Floats) -> float:
-        penalty = 0.5 * float(x @ self._penalty_slope(x)[0])
-        return self.problem.loss.smooth_value(self.A @ x) + penalty
+    def _newton(self) -> tuple[Floats, Floats, float]:
+        loss, x, A = self.problem.loss, self.start, self.problem.matrix(self.support)
+        A *= self.signs
 
-    def _newton(self) -> tuple[Floats, float]:
-        loss, x = self.problem.loss, self.start
-        value, first_decrement = self._objective(x), 0.0
+        def objective(x: Floats) -> float:
+            return loss.smooth_value(A @ x) + 0.5 * float(x @ self._penalty_slope(x)[0])
+
+        value, first_decrement = objective(x), 0.0
         for _ in range(10):
-            u = self.A @ x
+            u = A @ x
             slope, sharing = self._penalty_slope(x)
-            descent = loss.dual(u) @ self.A - slope
-            step = _nonnegative_step(self._hessian(u, sharing), descent, x, self.first_free)
+            descent = loss.dual(u) @ A - slope
+            step = _nonnegative_step(self._hessian(A, u, sharing), descent, x, self.first_free)
             decrement = float(descent @ step)
             if decrement <= 1e-11 * value:
-                return x + step, value
-            x, value = backtrack(self._objective, x, value, step, decrement)
+                x = x + step
+                break
+            x, value = backtrack(objective, x, value, step, decrement)
             first_decrement = first_decrement or decrement
             if decrement <= 1e-3 * first_decrement:
                 break
-        return x, value
+        return x, A @ x, value
 
-    def _hessian(self, u: Floats, sharing: Indices) -> Floats:
-        H = hessian(self.problem.loss, self.A, u, self.ridge)
+    def _hessian(self, A: Floats, u: Floats, sharing: Indices) -> Floats:
+        H = hessian(self.problem.loss, A, u, self.ridge)
         shared_slots = self.slots - (len(H) - self.first_free - len(sharing))
         if len(sharing) > shared_slots:
             # Weights that share slots pay for the square of their sum, not the sum of squares.
@@ -142,12 +149,18 @@ class _Restricted:
             H[sharing[:, None], sharing] += 1 / (self.problem.gamma * shared_slots)
         return H
 
-    def _quasi_newton(self, deadline: Deadline) -> tuple[Floats, float]:
-        loss = self.problem.loss
+    def _quasi_newton(self, deadline: Deadline) -> tuple[Floats, Floats, float]:
+        loss, intercept = self.problem.loss, self.problem.fit_intercept
+        columns = self.problem.columns.select(self.support)
+
+        def predict(x: Floats) -> Floats:
+            return columns.combine((x * self.signs)[1:]) + intercept * float(x[0])
 
         def value_and_slope(x: Floats) -> tuple[float, Floats]:
-            u, slope = self.A @ x, self._penalty_slope(x)[0]
-            return loss.smooth_value(u) + 0.5 * float(x @ slope), slope - loss.dual(u) @ self.A
+            u, slope = predict(x), self._penalty_slope(x)[0]
+            alpha = loss.dual(u)
+            pull = np.append(intercept * alpha.sum(), columns.correlate(alpha)) * self.signs
+            return loss.smooth_value(u) + 0.5 * float(x @ slope), slope - pull
 
         def watch_clock(_: Floats) -> None:
             if deadline.passed():
@@ -163,7 +176,7 @@ class _Restricted:
             callback=watch_clock,
             options={"maxiter": 30, "ftol": 1e-13, "gtol": 0.0},
         )
-        return found.x, float(found.fun)
+        return found.x, predict(found.x), float(found.fun)
 
 
 def _nonnegative_step(H: Floats, descent: Floats, x: Floats, first: int) -> Floats:

@@ -23,14 +23,16 @@ _LEAST_PROGRESS = 0.1
 def warm_start(incumbent: Incumbent, hint: Indices, deadline: Deadline) -> Cut:
     """Find a good support, from none and from `hint`, and return the cut at the best."""
     problem = incumbent.problem
+    root = Node.root(problem.n_features, problem.n_nonzero)
     fit = improve(problem, problem.fit(hint[:0]), deadline)
     incumbent.keep(fit)
     if len(hint):
         fit = min(fit, problem.fit(hint), key=lambda fit: fit.objective)
     while True:
         incumbent.keep(fit)
-        cut = problem.cut(problem.loss.dual(fit.predictions))
-        incumbent.raise_bound(cut.bound(Node.root(problem.n_features, problem.n_nonzero)))
+        alpha = problem.loss.dual(fit.predictions)
+        cut = problem.cut(alpha)
+        incumbent.raise_bound(problem.shrink(cut, alpha, root).bound(root))
         if incumbent.settled or deadline.passed():
             break
         better = improve(problem, fit, deadline, cut)

@@ -37,6 +37,15 @@ def test_proves_the_true_support_where_the_first_cut_cannot(monkeypatch):
     assert (model.status_, list(model.support_)) == ("optimal", list(support))
 
 
+def test_a_relaxation_on_hundreds_of_sparse_columns_gives_the_proof(monkeypatch):
+    monkeypatch.setattr(search.Root, "branch", lambda _: None)
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((4000, 5000), density=4e-3, format="csr", rng=rng)
+    y = X[:, :3] @ np.full(3, 5.0) + 0.1 * rng.normal(size=4000)
+    model = SparseRegressor(n_nonzero=3, gamma=0.05, time_limit=None).fit(X, y)
+    assert (model.status_, list(model.support_)) == ("optimal", [0, 1, 2])
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_auto_finds_the_true_support(loss):
     X, y, support = planted(300, 30, 3)
@@ -86,6 +95,9 @@ def test_columns_equal_a_standardised_copy(form):
     columns = Standardised.of(FORMS[form](X), centred=True).on_rows(rows)
     np.testing.assert_allclose(columns.correlate(vector), vector @ Z, atol=1e-5)
     np.testing.assert_allclose(columns.take(np.array([4999, 2])), Z[:, [4999, 2]], atol=1e-6)
+    chosen, weights = columns.select(np.array([4999, 2])), np.array([2.0, -1.0])
+    np.testing.assert_allclose(chosen.combine(weights), Z[:, [4999, 2]] @ weights, atol=1e-5)
+    np.testing.assert_allclose(chosen.correlate(vector), vector @ Z[:, [4999, 2]], atol=1e-5)
 
 
 @pytest.mark.parametrize("form", ["float32", "fortran", "csr"])

@@ -93,6 +93,17 @@ def test_cuts_hold_at_every_support(seed, loss, gamma, k):
 
 
 @every_case
+def test_a_shrunk_cut_holds_and_lifts_the_bound_above_zero(seed, loss, gamma, k):
+    problem, root = problem_of(*awkward(seed, loss), loss, gamma, k), Node.root(7, k)
+    alpha = problem.loss.dual(problem.fit(NONE).predictions)
+    plain = problem.cut(alpha)
+    cut = problem.shrink(plain, alpha, root)
+    assert 0 < cut.bound(root) >= plain.bound(root)
+    for support, value in enumerated(seed, loss, gamma, k).items():
+        assert cut.constant - cut.gains[list(support)].sum() <= value
+
+
+@every_case
 def test_screening_and_probing_keep_every_optimum(seed, loss, gamma, k):
     values = enumerated(seed, loss, gamma, k)
     optima = [s for s, value in values.items() if value <= min(values.values()) * (1 + 1e-10)]
