@@ -32,7 +32,7 @@ def clean(cells: pd.Series, reading: Reading, levels: Sequence[Level] = ()) -> p
     """Text without its outer spaces, and NaN for the words for "missing" that are not `levels`."""
     if not _is_text(cells):
         return cells
-    text = cells.str.strip().str.normalize("NFC")
+    text = _normalized(cells.str.strip(), "NFC")
     return text.mask(text.isin({*_MISSING, *(reading.na or ())} - set(levels)))
 
 
@@ -119,14 +119,18 @@ def _is_text(cells: pd.Series) -> bool:
     return bool(pd.api.types.infer_dtype(cells) == "string")
 
 
+def _normalized(text: pd.Series, form: str) -> pd.Series:
+    """Pandas normalises cell by cell in Python, which would be most of the time of reading."""
+    return text if text.dropna().str.isascii().all() else text.str.normalize(form)
+
+
 def _digits(text: pd.Series, reading: Reading) -> pd.Series:
     """Each number as Python writes it, and NaN for any other text."""
     if reading.thousands == reading.decimal:
         raise ValueError("--thousands and --decimal must differ.")
     whole, point = "[0-9]+", re.escape(reading.decimal)
     text = text.astype(pd.StringDtype("pyarrow", np.nan))
-    if text.str.contains(r"[^ -~]").any():  # wide digits, a true minus, a no-break space
-        text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    text = _normalized(text, "NFKC").str.replace("\N{MINUS SIGN}", "-")  # and wide digits
     mark = unicodedata.normalize("NFKC", reading.thousands or "")
     if mark:
         whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+)"
@@ -136,7 +140,7 @@ def _digits(text: pd.Series, reading: Reading) -> pd.Series:
 
 
 def _meant_as_numbers(distinct: pd.Series, digits: pd.Series) -> bool:
-    distinct = distinct.str.normalize("NFKC")
+    distinct = _normalized(distinct, "NFKC")
     like_numbers = digits.notna() | distinct.str.fullmatch(_MARKED_NUMBER)
     if len(distinct) > _MOST_DOSES:
         like_numbers |= distinct.str.fullmatch(_WITH_UNIT)
