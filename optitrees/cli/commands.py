@@ -196,19 +196,19 @@ def triage(
     emit(rule.to_text())
     result: Any
     if folds:
-        source, result = (
-            f"In {folds}-fold cross-validation",
-            optitrees.compare_with_cart(rule, X, y, cv=folds),
-        )
+        source = f"in {folds}-fold cross-validation"
+        result = optitrees.compare_with_cart(rule, X, y, cv=folds)
     elif test:
+        source = f"on {test.name}"
         X, y, _ = tables.read_test(test, reading, training, rule)
-        source, result = f"On {test}", optitrees.evaluate_rule(rule, X, y)
-    else:
-        source = "On the training rows, which flatter the rule (see --test and --folds)"
         result = optitrees.evaluate_rule(rule, X, y)
-    emit(f"\n{source}: {result}")
+    else:
+        source = "on its training rows, which flatter it"
+        say("For figures that hold on new rows, give --test or --folds.")
+        result = optitrees.evaluate_rule(rule, X, y)
+    emit(f"\nThe rule {source}: {result}")
     if report:
-        result.to_html(report)
+        result.to_html(report, title=f"A triage rule {source}")
 
 
 @app.command()

@@ -51,14 +51,16 @@ class CartComparison:
         parts = self._side_by_side(), "The rule against CART", self._differences()
         return "\n\n".join(map(str, (self.rule._heading, *parts)))
 
-    def to_html(self, path: FilePath | None = None) -> str:
+    def to_html(
+        self, path: FilePath | None = None, *, title: str = "A triage rule beside CART"
+    ) -> str:
         """The comparison as a page that works offline. It is also written to `path`, if given."""
         finding = f"{self.rule._finding('The rule')} {self.cart._finding('CART')}"
         tables = {"Accuracy": self._side_by_side(), "The rule against CART": self._differences()}
         more = (
             "Each row was answered by fits that did not see it. Differences have Tango's interval."
         )
-        return self.rule._page(path, "A triage rule beside CART", finding, tables, more)
+        return self.rule._page(path, title, finding, tables, more)
 
     def _side_by_side(self) -> pd.DataFrame:
         columns = {}

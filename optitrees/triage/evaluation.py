@@ -90,7 +90,9 @@ class RuleEvaluation:
     def __repr__(self) -> str:
         return f"{self._heading}\n\n{self.counts}\n\n{self._formatted()}"
 
-    def to_html(self, path: FilePath | None = None) -> str:
+    def to_html(
+        self, path: FilePath | None = None, *, title: str = "Evaluation of a triage rule"
+    ) -> str:
         """The evaluation as a page that works offline. It is also written to `path`, if given.
 
         Examples
@@ -99,7 +101,7 @@ class RuleEvaluation:
         True
         """
         tables = {"The 2 x 2 table": self.counts.map("{:,}".format), "Accuracy": self._formatted()}
-        return self._page(path, "Evaluation of a triage rule", self._finding("The rule"), tables)
+        return self._page(path, title, self._finding("The rule"), tables)
 
     def _page(
         self,

@@ -165,10 +165,11 @@ def test_triage(run, table):
     result = run(f"{line} --positive admit --test test.csv --out rule.json --report out.html")
     rule = load("rule.json")
     assert isinstance(rule, TriageRuleClassifier) and result.out.startswith(rule.to_text())
-    assert "On test.csv: 15 rows, of which 3 are positive (admit)" in result.out
+    assert "on test.csv: 15 rows, of which 3 are positive (admit)" in result.out
     assert "Sensitivity" in Path("out.html").read_text(encoding="utf-8")
     assert run("predict rule.json test.csv").out.split()[1:] == table.outcome.tolist()
-    assert "On the training rows" in run(line).out
+    assert "on its training rows" in run(f"{line} --report out.html").out
+    assert "on its training rows" in Path("out.html").read_text(encoding="utf-8")
     assert "CART" in run(f"{line} --folds 2").out
 
 
