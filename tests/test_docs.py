@@ -31,6 +31,7 @@ def run_page(page):
             exec(compile(code, str(page), "exec"), namespace)
     finally:
         pyplot.close("all")
+    return namespace
 
 
 def name(path):

@@ -121,7 +121,7 @@ def _is_text(cells: pd.Series) -> bool:
 
 def _normalized(text: pd.Series, form: str) -> pd.Series:
     """Pandas normalises cell by cell in Python, which would be most of the time of reading."""
-    return text if text.dropna().str.isascii().all() else text.str.normalize(form)
+    return text.str.normalize(form) if text.str.contains("[^ -~]", na=False).any() else text
 
 
 def _digits(text: pd.Series, reading: Reading) -> pd.Series:

@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 from optitrees import OptimalTreeClassifier, TriageRuleClassifier, load
+from tests.test_docs import ROOT, run_page
 
 
 @pytest.fixture
@@ -181,3 +183,13 @@ def test_explain(run):
     result = run("explain data.csv -t stay --categorical ward --max-depth 1 --report out.html")
     assert "1. ward = 2" in result.out
     assert "ward = 2" in Path("out.html").read_text(encoding="utf-8")
+
+
+def test_the_commands_in_the_manual(run):
+    page = ROOT / "docs/command-line.md"
+    run_page(page)
+    lines = re.findall(r"^optitrees (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    assert {line.split()[0] for line in lines} == {"fit", "predict", "show", "triage", "explain"}
+    for line in lines:
+        result = run(line)
+        assert result.status == 0 and "warning" not in result.err, result.err

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
-from optitrees import OptimalTreeClassifier, load
+from optitrees import OptimalTreeClassifier, TriageRuleClassifier, load
 from tests.export.trees import patients, random_model, ward_model
+from tests.test_docs import ROOT, run_page
 
-#: Never regenerate this file: it stands for the models that users have saved.
+#: Never regenerate these files: they stand for the models that users have saved.
 FORMAT_1 = Path(__file__).with_name("format-1.json")
+FORMAT_1_TRIAGE = FORMAT_1.with_name("format-1-triage.json")
 
 
 @pytest.fixture
@@ -51,6 +54,17 @@ def test_format_1_still_opens():
     assert "0.8*glucose + 2.1*lactate <= 130" in model.to_text()
 
 
+def test_a_format_1_triage_rule_still_opens():
+    rule, X = load(FORMAT_1_TRIAGE), pd.DataFrame({"age": [20, 60, 80, None], "ward": "a"})
+    assert rule.predict(X).tolist() == ["home", "scan", "scan", "home"]
+    assert rule.predict_proba(X)[:2, 1] == pytest.approx([1 / 80, 55 / 80])
+    assert rule.frontier_rule(2).predict(X).tolist() == ["home", "home", "scan", "home"]
+    assert (rule.pos_label_, rule.monotonic_cst) == ("scan", {"age": 1})
+    assert rule.guarantee_ == {"confidence": 0.9, "held_out": 25, "missed": 1}
+    assert "at least 80%" in rule.to_text() and "at least 80%" in rule.to_html()
+    assert clone(rule).get_params() == rule.get_params()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_every_kind_of_split_comes_back(seed, path):
     model, X = random_model(seed), patients(300, 9, later=True)
@@ -58,6 +72,50 @@ def test_every_kind_of_split_comes_back(seed, path):
     assert (again.tree_.splits, again.schema_) == (model.tree_.splits, model.schema_)
     assert np.array_equal(again.predict_proba(X), model.predict_proba(X))
     assert again.to_text() == model.to_text()
+
+
+def test_the_manuals_reader_predicts_from_the_file_alone(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    predict = run_page(ROOT / "docs/model-format.md")["predict"]
+    X = patients(300, 9, later=True)
+    rows = X.astype(object).where(X.notna(), None).to_dict("records")
+    for model in map(random_model, range(5)):
+        model.save(path)
+        saved = json.loads(path.read_bytes())
+        assert [predict(saved, row) for row in rows] == model.predict(X).tolist()
+
+
+def assert_same_state(again, model, X):
+    assert (type(again), again.get_params()) == (type(model), model.get_params())
+    assert vars(again).keys() == vars(model).keys()
+    assert np.array_equal(again.predict_proba(X), model.predict_proba(X))
+    assert (again.to_text(), again.to_html()) == (model.to_text(), model.to_html())
+
+
+def test_a_fitted_hyperplane_comes_back(path):
+    X = patients(200, 0)
+    y = X.age + 30 * X.ward.isin(["O'Neil", "é"]) - 25 * X.smoker.astype(int) > 50
+    model = OptimalTreeClassifier(
+        split="hyperplane", max_depth=1, complexity=0, n_restarts=2, random_state=0
+    ).fit(X, y)
+    assert len(model.tree_.splits[0].features) > 1
+    assert_same_state(reloaded(model, path), model, patients(300, 9, later=True))
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"shape": "list", "confidence": 0.8}, {"monotonic_cst": {"age": 1}}]
+)
+def test_a_triage_rule_comes_back_with_its_frontier(parameters, path):
+    X, later = patients(400, 0), patients(300, 9, later=True)
+    y = X.age + np.random.default_rng(0).normal(0, 15, 400) > 70
+    rule = TriageRuleClassifier(
+        min_sensitivity=0.8, complexity=0.01, n_restarts=2, random_state=0, **parameters
+    ).fit(X, y)
+    again = reloaded(rule, path)
+    assert_same_state(again, rule, later)
+    assert again.guarantee_ == rule.guarantee_
+    pd.testing.assert_frame_equal(again.frontier_, rule.frontier_)
+    assert_same_state(again.frontier_rule(-1), rule.frontier_rule(-1), later)
 
 
 def test_parameters_and_attributes_come_back_whole(path):
