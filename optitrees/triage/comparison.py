@@ -120,6 +120,7 @@ def compare_with_cart(
     positive = positive_class(classes, np.bincount(codes), rule.pos_label)
     label, is_case = classes.tolist()[positive], codes == positive
     seed = random_state if rule.random_state is None else rule.random_state
+    shown = rule._model() if hasattr(rule, "tree_") else None  # for the page; no fold uses it
     rule = clone(rule).set_params(pos_label=label, random_state=seed)
     numbers = _as_numbers(table, Schema.infer(table, rule.categorical_features))
     folds = _folds(cv, is_case, groups, random_state)
@@ -130,7 +131,7 @@ def compare_with_cart(
         answers.append([rule.predict(_safe_indexing(table, test)) == label, by_cart, is_case[test]])
     by_rule, by_cart, truth = np.concatenate(answers, axis=1)
     return CartComparison(
-        RuleEvaluation._of(by_rule, truth, label, confidence),
+        RuleEvaluation._of(by_rule, truth, label, confidence, shown),
         RuleEvaluation._of(by_cart, truth, label, confidence),
         _paired(by_rule, by_cart, truth, confidence),
     )

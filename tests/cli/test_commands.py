@@ -172,7 +172,8 @@ def test_triage(run, table):
     assert run("predict rule.json test.csv").out.split()[1:] == table.outcome.tolist()
     assert "on its training rows" in run(f"{line} --report out.html").out
     assert "on its training rows" in Path("out.html").read_text(encoding="utf-8")
-    assert "CART" in run(f"{line} --folds 2").out
+    assert "CART" in run(f"{line} --folds 2 --report out.html").out
+    assert "ward = Café" in Path("out.html").read_text(encoding="utf-8")
 
 
 def test_explain(run):
