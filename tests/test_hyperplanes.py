@@ -62,6 +62,23 @@ def test_separable_data_needs_one_split(n_rows, n_columns):
     assert (model.objective_, model.get_n_leaves(), model.status_) == (0, 2, "optimal")
 
 
+def test_a_tuned_tree_separates_separable_data():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 6))
+    y = X @ rng.uniform(0.7, 1.3, 6) > 0.2
+    model = fit(X, y, max_depth=2, complexity="auto")
+    assert (model.score(X, y), model.get_n_leaves()) == (1, 2)
+
+
+@pytest.mark.parametrize("code", [999, 999_999, 1e300])
+def test_a_few_wild_values_do_not_hide_a_column(code):
+    X = np.random.default_rng(0).normal(size=(2400, 4))
+    y = X[:, 0] + X[:, 1] - X[:, 2] > 0
+    X[:4, 0], X[4, 1] = code, -code
+    model = fit(X[:400], y[:400], max_depth=2, complexity=0.005)
+    assert model.score(X[400:], y[400:]) > 0.97
+
+
 def test_levels_earn_points_in_a_plane():
     X, y = patients(600)
     model = fit(X, y, max_depth=2, complexity=0.005)

@@ -17,6 +17,11 @@ from optitrees.problem.dataset import Dataset
 _NUMBER, _TWO_LEVELS = -1, -2
 #: Two levels are then as far apart as the two values of a balanced, standardised 0/1 column.
 _LEVEL_SCALE = 0.5**0.5
+#: A value this many times the range of the middle 80% beyond that range has no say in the scale.
+#: One code such as 999999 would otherwise squeeze all other values into a point.
+_FENCE = 20
+#: Standardised values are cut off here, within single precision.
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +64,10 @@ class Terms:
             values = data.values(feature)[rows]
             if self.level[span.start] >= 0:
                 values = np.where(np.isnan(values), np.nan, values == self.level[span, None])
-            points[span] = (values - self.centre[span, None]) / self.scale[span, None]
+            with np.errstate(over="ignore"):
+                values = (values - self.centre[span, None]) / self.scale[span, None]
+            # A value at the centre is 0 in any units, not a rounding error of either sign.
+            points[span] = np.where(np.abs(values) < 1e-12, 0, values.clip(-_LARGEST, _LARGEST))
         return points
 
     def without_level_means(self, normal: Floats) -> Floats:
@@ -89,12 +97,15 @@ class Terms:
 
 
 def _moments(values: Floats, weight: Floats) -> tuple[float, float]:
-    """The mean and the standard deviation of the values that are present; 1 if that is 0."""
-    present = ~np.isnan(values)
-    size = float(np.abs(values[present]).max(initial=0))
-    if not size:
+    """The mean and the standard deviation, 1 if that is 0, without gaps and wild values."""
+    kept = ~np.isnan(values)
+    if not values[kept].any():
         return 0.0, 1.0
-    values, weight = values[present] / size, weight[present]  # so that no square overflows
+    low, high = np.quantile(values[kept], [0.1, 0.9], method="nearest").tolist()
+    if low < high:
+        kept = (values >= low - _FENCE * (high - low)) & (values <= high + _FENCE * (high - low))
+    size = float(np.abs(values[kept]).max())
+    values, weight = values[kept] / size, weight[kept]  # so that no square overflows
     mean = np.average(values, weights=weight)
     deviation = np.sqrt(np.average((values - mean) ** 2, weights=weight))
     return float(mean * size), float(deviation * size) or 1.0

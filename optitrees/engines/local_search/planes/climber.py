@@ -14,10 +14,6 @@ from optitrees.engines.local_search.restarts import Halt
 from optitrees.model.arrays import Floats, Ints
 from optitrees.problem.problem import Problem
 
-#: A restart fits each plane to at most this many of the rows that matter.
-_SAMPLE = 2048
-_RANDOM_START_SHARE = 0.15
-
 
 class Outside(NamedTuple):
     """What the rest of the tree has taken."""
@@ -185,10 +181,8 @@ class Climber:
         if most_columns < 2 or len(self.space.features) < 2 or to_earn <= price or self.halt():
             return
         request = Request(rows, gain, price, most_columns, used, most_new)
-        proposer = Proposer(self.space, request, len(rows) if self.thorough else _SAMPLE, self.rng)
-        at_random = self.thorough or self.rng.random() < _RANDOM_START_SHARE
-        plane = proposer.best(start, at_random, self.thorough)
-        if plane is not None:
+        proposer = Proposer(self.space, request, self.thorough, self.rng)
+        if (plane := proposer.best(start)) is not None:
             self.contest.enter_plane(plane, sweep=not is_plain or proposer.share < 1)
 
     def _may_grow(self, leaf: Subtree, outside: Outside) -> bool:

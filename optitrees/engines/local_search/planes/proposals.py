@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optitrees.engines.local_search.planes.block import Block, Trial, gather
+from optitrees.engines.local_search.planes.block import Block, Trial, count_columns, gather
 from optitrees.engines.local_search.planes.coefficients import descend
 from optitrees.engines.local_search.planes.linear import Model, sparse_start
 from optitrees.engines.local_search.planes.space import Plane, Space
 from optitrees.model.arrays import Floats, Ints
 
+#: A restart fits each plane to at most this many of the rows that matter.
+_SAMPLE = 2048
+_RANDOM_START_SHARE = 0.15
 #: The penalty on the standardised weights of the linear start, against rows of mean weight 1.
 _RIDGE = 1.0
 #: All but none, for rows that a plane may separate.
@@ -36,16 +39,19 @@ class Request(NamedTuple):
 
 
 class Proposer:
-    """Holds the rows that matter at a node, or a sample of `most_rows` of them."""
+    """Holds the rows that matter at a node, or unless it is `thorough` a sample of them."""
 
     def __init__(
-        self, space: Space, request: Request, most_rows: int, rng: np.random.Generator
+        self, space: Space, request: Request, thorough: bool, rng: np.random.Generator
     ) -> None:
-        self.space, self.request, self.rng = space, request, rng
+        self.space, self.request, self.thorough, self.rng = space, request, thorough, rng
         matter = request.gain.nonzero()[0]
-        self.share = min(1.0, most_rows / len(matter))
-        if self.share < 1:
-            matter = np.sort(rng.choice(matter, most_rows, replace=False, shuffle=False))
+        n_matter = len(matter)
+        if not thorough and (is_tame := space.is_tame[request.rows[matter]]).any():
+            matter = matter[is_tame]
+        if not thorough and len(matter) > _SAMPLE:
+            matter = np.sort(rng.choice(matter, _SAMPLE, replace=False, shuffle=False))
+        self.share = len(matter) / n_matter
         self.rows, self.gain = request.rows[matter], request.gain[matter] / space.mean_weight
         self.trial = Trial.empty(len(matter))
         self.is_new = np.zeros(len(space.features), np.bool_)
@@ -54,24 +60,27 @@ class Proposer:
         self.allowed = (~self.is_new | (request.most_new > 0)).nonzero()[0]
         self.block, self.terms = self._block(self.allowed)
 
-    def best(self, start: Floats | None, at_random: bool, separate: bool) -> Plane | None:
+    def best(self, start: Floats | None) -> Plane | None:
         """The best plane from a linear model, a given direction, and perhaps two more starts.
 
         A sweep always finds a few rows to gain by chance, and a plane bent to them does worse on
-        new rows. So, under a penalty, any step away from the linear model must earn a toll.
+        new rows. So, under a penalty, any step away from the linear model must earn a toll,
+        unless it leads to a plane that gets every row right.
         """
         if not len(self.allowed):
             return None
         linear, net = self._linear(_RIDGE)
-        lost = max(0.0, np.maximum(self.gain, 0).sum() - net)
-        toll = min(math.sqrt(lost), _MOST_TOLL * self.block.price)
+        ceiling = np.maximum(self.gain, 0).sum()
+        toll = min(math.sqrt(max(0.0, ceiling - net)), _MOST_TOLL * self.block.price)
         starts = [(linear, 0.0)]
         if start is not None:
             starts.append((start[self.terms], 0.0))
-        if at_random:
+        if self.thorough or self.rng.random() < _RANDOM_START_SHARE:
             starts.append((self._random(), toll))
-        if separate:
-            starts.append((self._linear(_LEAST_RIDGE)[0], toll))
+        if self.thorough:
+            steep, net = self._linear(_LEAST_RIDGE)
+            paid = self.block.price * count_columns(self.block.columns, steep)[0]
+            starts.append((steep, 0.0 if net + paid > ceiling - 1e-7 else toll))
         best, earned = None, -math.inf
         for weights, handicap in starts:
             if weights.any():

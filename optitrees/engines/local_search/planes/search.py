@@ -62,13 +62,14 @@ def _polish(
 
 
 def _best(problem: Problem, found: list[Candidate]) -> Tree | None:
-    """The best and then smallest tree that is as good in the user's units as it was in ours."""
+    """The best and then smallest tree, as scored in the user's units, where sums round anew."""
 
     def rank(one: Candidate) -> tuple[float, int, int]:
         return round(one.objective, 12), one.tree.n_splits, one.tree.n_terms
 
-    for objective, tree in sorted(found, key=rank):
-        is_allowed = objective < math.inf and not problem.violations(tree)
-        if is_allowed and problem.evaluate(tree) <= objective + 1e-12:
-            return tree
-    return None
+    best, least = None, math.inf
+    for claimed, tree in sorted(found, key=rank):
+        if claimed < least and not problem.violations(tree):
+            objective = problem.evaluate(tree) - 1e-12
+            best, least = (tree, objective) if objective < least - 1e-12 else (best, least)
+    return best

@@ -1,4 +1,4 @@
-"""What all restarts of a search share: the standardised table, and the prices."""
+"""What all restarts of a search share: the table, in standardised terms."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,9 @@ from optitrees.problem.dataset import Dataset
 from optitrees.problem.terms import Terms
 
 #: A categorical column of more levels is left to axis splits.
-MOST_LEVELS = 32
+_MOST_LEVELS = 32
+#: A row with a value this many standard deviations out would drag a linear model along.
+_WILD = 40
 
 
 class Plane(NamedTuple):
@@ -39,7 +41,7 @@ class Space:
     """The table is in single precision, which also wipes out what rescaling a column rounds."""
 
     def __init__(self, data: Dataset) -> None:
-        usable = (data.n_values > 1) & ~(data.is_categorical & (data.n_values > MOST_LEVELS))
+        usable = (data.n_values > 1) & ~(data.is_categorical & (data.n_values > _MOST_LEVELS))
         self.data = data
         #: The columns that a plane may use; `starts` and `widths` give the terms of each.
         self.features = np.flatnonzero(usable)
@@ -48,6 +50,9 @@ class Space:
         self.starts = np.searchsorted(self.terms.feature, self.features)
         self.widths = np.diff(self.starts, append=len(self.table))
         self.missing_share = np.isnan(self.table[self.starts]).mean(axis=1)
+        self.is_tame = np.ones(data.n_rows, np.bool_)
+        for term in self.table:
+            self.is_tame &= ~(np.abs(term) > _WILD)
         self.mean_weight = data.total_weight / data.n_rows
 
     @cached_property
