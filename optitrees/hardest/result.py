@@ -144,11 +144,14 @@ class HardestRows:
 
     @property
     def _method(self) -> list[str]:
-        return [
+        lines = [
             f"Hard rows: the {100 * self.hard_fraction:.3g}% of {len(self.losses):,} with the "
             f"largest out-of-fold {self.loss_name} under {self.model_name}.",
             f"Figures are from {self.held_out.sum():,} rows that took no part in the search.",
         ]
+        if self.loss_name == "log loss" and 0 < self.losses.max() < np.log(2):
+            lines.append("Every row is classified correctly: hard rows are only the least certain.")
+        return lines
 
     @property
     def _confirmed(self) -> pd.DataFrame:

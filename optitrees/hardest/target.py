@@ -27,6 +27,11 @@ def read_target(y: Any, n_rows: int, estimator: Any) -> Target:
         raise ValueError(
             f"y is missing in {column.isna().sum()} of {n_rows} rows. Drop those rows."
         )
+    if column.dtype.kind in "mM":
+        raise ValueError(
+            "y holds dates or durations. Convert it to a number, such as y.dt.total_seconds() for "
+            "a duration, or (y - y.min()).dt.days for a date."
+        )
     if estimator is None:
         column = _numbers_from_text(column)
         return _classes(column) if _holds_labels(column) else _numbers(column)
@@ -108,4 +113,7 @@ def _classes(column: pd.Series) -> Target:
             f"y is read as class labels, but has {column.nunique()} different values in "
             f"{len(column)} rows. If y is a measurement, convert it to numbers."
         )
-    return Target(np.asarray(column), True)
+    labels = np.asarray(column)
+    # scikit-learn takes whole numbers and text as labels, but not 0.5, or the intervals of pd.cut.
+    as_text = labels.dtype.kind == "O" or (labels.dtype.kind == "f" and (labels % 1).any())
+    return Target(labels.astype(str) if as_text else labels, True)

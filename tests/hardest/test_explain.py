@@ -127,6 +127,7 @@ def test_noisy_labels(estimator):
     found = explain_hardest(X, y, 0.1, estimator, random_state=0)
     assert found.model_name == type(estimator or LogisticRegression()).__name__
     assert inside[found.hardest_subgroup(X)].mean() > 0.9
+    assert "classified correctly" not in str(found)
 
 
 def test_an_estimator_is_judged_out_of_fold_and_left_unfitted():
@@ -174,6 +175,11 @@ def test_constant_target_or_perfect_fit(slope):
     assert found.p_value == 1 and found.hard_mask.sum() == 50
 
 
+def test_a_classifier_without_errors_is_said_to_have_none():
+    X = pd.DataFrame({"night": [True, False, False] * 40})
+    assert "Every row is classified correctly" in str(explain_hardest(X, X["night"]))
+
+
 def test_useless_columns_change_nothing():
     X, y, inside = patients()
     X = X.assign(constant=1.0, empty=np.nan, twice=2 * X["age"], id=[f"p{i}" for i in X.index])
@@ -197,6 +203,8 @@ def test_tiny_wide_and_constant_tables_find_nothing(shape, constant):
         (np.arange(60) % 3, "LogisticRegression"),
         (np.arange(60) % 2 * 1.0, "LogisticRegression"),
         (pd.Categorical(np.arange(60) % 3 * 10), "LogisticRegression"),
+        (pd.Categorical(np.arange(60) % 3 / 2), "LogisticRegression"),
+        (pd.qcut(np.arange(60), 3), "LogisticRegression"),
         (np.arange(60) % 3 * 1.0, "StableRegressor"),
         (np.arange(60), "StableRegressor"),
         ([f"{i}.5" for i in range(60)], "StableRegressor"),
@@ -217,6 +225,7 @@ def test_the_target_chooses_the_default_model(y, model_name):
         ({"y": np.ones(59)}, "60 rows but y has 59"),
         ({"y": "price"}, "y must be one column"),
         ({"y": ["a", "b"] * 29 + ["a", None]}, "y is missing in 1 of 60"),
+        ({"y": pd.to_timedelta(np.arange(60) % 5, unit="D")}, "dates or durations"),
         ({"y": ["a"] * 60}, "needs two classes"),
         ({"y": [*map(str, range(59)), "unknown"]}, r"except for 'unknown' \(row 59\)"),
         ({"y": ["a", "b"] * 30, "estimator": LinearRegression()}, "a regressor needs numbers"),
