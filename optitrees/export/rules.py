@@ -19,7 +19,7 @@ def rules(model: Model, shares: Floats, positive: int | None, confidence: float)
     n_rows = counts.sum(axis=1)
     risk_of = labels if positive is None else np.full(len(leaves), positive)
     cases = counts[np.arange(len(leaves)), risk_of]
-    low, high = _clopper_pearson(cases, n_rows, confidence)
+    low, high = clopper_pearson(cases, n_rows, confidence)
     return pd.DataFrame(
         {
             "leaf": leaves,
@@ -64,7 +64,7 @@ def _facts(condition: Condition, missing: set[int]) -> list[str]:
     return gaps or [wording.values(condition)]
 
 
-def _clopper_pearson(cases: Ints, n_rows: Ints, confidence: float) -> tuple[Floats, Floats]:
+def clopper_pearson(cases: Ints, n_rows: Ints, confidence: float) -> tuple[Floats, Floats]:
     tail = (1 - confidence) / 2
     low = stats.beta.ppf(tail, cases, n_rows - cases + 1)
     high = stats.beta.isf(tail, cases + 1, n_rows - cases)
