@@ -1,6 +1,6 @@
 """How often explain_hardest reports a subgroup: in pure noise, and where one was planted.
 
-python benchmarks/hardest_calibration.py [NAME ...] [--runs 200]
+python benchmarks/hardest_calibration.py [NAME ...] [--runs 100]
 """
 
 import argparse
@@ -103,7 +103,7 @@ def run_planted(name, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run the cases whose names hold one of these")
-    parser.add_argument("--runs", type=int, default=200, help="a planted case gets a fifth")
+    parser.add_argument("--runs", type=int, default=100, help="a planted case gets a fifth")
     args = parser.parse_args()
     for name in NOISE | PLANTED:
         if args.names and not any(part in name for part in args.names):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from optitrees.classifier import OptimalTreeClassifier
+from optitrees.export.rules import clopper_pearson
 from optitrees.model.arrays import Floats
 
 #: The chance that any interval of one kind misses, or that any subgroup is confirmed in noise.
@@ -121,9 +122,8 @@ def _measure(inside: Mask, rows: HeldOut, tail: float) -> dict[str, float]:
 
 def _proportion(count: int, total: int, tail: float) -> Floats:
     """The estimate and its exact (Clopper-Pearson) interval."""
-    if total == 0:
-        return np.array([np.nan, 0.0, 1.0])
-    return np.array([count / total, *stats.binomtest(count, total).proportion_ci(1 - 2 * tail)])
+    ends = clopper_pearson(np.array(count), np.array(total), 1 - 2 * tail)
+    return np.array([count / (total or np.nan), *ends])
 
 
 def _mean(losses: Floats, tail: float) -> Floats:

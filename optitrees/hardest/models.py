@@ -33,7 +33,10 @@ class Fit(NamedTuple):
 def fit_default(table: Any, schema: Schema, target: Target, folds: Folds, fraction: float) -> Fit:
     """Logistic regression for class labels, and stable regression for numbers."""
     if not target.is_classes and not _needs_encoding(table):
-        return _fit(_stable_model(table.shape, target.values, fraction), table, target, folds)
+        model = _stable_model(table.shape, target.values, fraction)
+        # Only the last fit needs the names, and checking a DataFrame takes as long as a small fit.
+        losses = out_of_fold_losses(model, table.to_numpy(np.float64), target, folds)
+        return Fit(model.fit(table, target.values), losses)
     encoder = _encoder(schema)
     matrix = encoder.fit_transform(table)
     if target.is_classes:
