@@ -28,14 +28,12 @@ from optitrees.model.arrays import Ints
 from optitrees.reference import by_reference
 
 # The state. LOCK is first, since `swap` works on the first cell.
-_LOCK, BEST, KEY, LOWER, CAP, TOLERANCE, RANKED, N_SLOTS, N_OPEN, N_BUSY, N_CUTS, N_STATE = range(
-    12
-)
+_LOCK, BEST, KEY, LOWER, CAP, RANKED, N_SLOTS, N_OPEN, N_BUSY, N_CUTS, N_STATE = range(11)
 # After the fields of an interval: its state, its bound, and its family's first key.
 STATUS, BOUND, _FIRST_KEY, _N_SLOT_FIELDS = range(N_FIELDS, N_FIELDS + 4)
 FREE, _OPEN, _BUSY = range(3)
 # A task. LOWERS and COSTS are pairs, left then right, for the thread to fill in.
-SLOT, CUT, PLACE, TASK_KEY, TARGET, TASK_TOLERANCE, ALONE, AGAIN, LOWERS = range(9)
+SLOT, CUT, PLACE, TASK_KEY, TARGET, ALONE, LOWERS = range(7)
 COSTS, N_TASK = LOWERS + 2, LOWERS + 4
 # What `take` answers.
 DONE, WAIT, GO = range(3)
@@ -44,7 +42,6 @@ DONE, WAIT, GO = range(3)
 #: for each halving of the rows, so memory is bounded.
 _ROOM = 2048
 _HALVINGS = 26
-_TOLERANCE_SHARE = 8
 
 
 @by_reference
@@ -82,7 +79,6 @@ def open_frontier(
     frontier: Frontier,
     left_budgets: tuple[int, int],
     cap: int,
-    tolerance: int,
     known: Ints,
 ) -> None:
     """Start with one interval for each axis and share of the budget, and a leaf as incumbent."""
@@ -90,11 +86,11 @@ def open_frontier(
     for field in range(N_STATE):
         state[field] = 0
     state[BEST] = leaf if rows.size[0] >= rules.min_leaf else INFINITE
-    state[KEY], state[LOWER], state[CAP], state[TOLERANCE] = -1, leaf, cap, tolerance
+    state[KEY], state[LOWER], state[CAP] = -1, leaf, cap
     least, most = left_budgets
     for axis in range(len(known)):
         bound = max(rules.price, known[axis] if rules.bounds & INHERITED else 0)
-        if bound >= min(cap, state[BEST] - tolerance) or peek(rules.stop):
+        if bound >= min(cap, state[BEST]) or peek(rules.stop):
             state[LOWER], frontier.axis_bounds[axis] = min(state[LOWER], bound), bound
             continue
         frontier.axis_bounds[axis] = INFINITE
@@ -114,8 +110,6 @@ def open_frontier(
 @kernel
 def take(rules: Rules, rows: Rows, frontier: Frontier, task: Ints, heritage: Ints) -> int:
     """Fill in the next task, and the children's `axis_bounds` for it."""
-    if task[AGAIN]:
-        return GO
     state = frontier.state
     while swap(state, 1):
         pass
@@ -145,7 +139,7 @@ def side_cap(rules: Rules, frontier: Frontier, task: Ints, side: int) -> int:
 
 
 @kernel
-def hand_back(rules: Rules, rows: Rows, frontier: Frontier, task: Ints, heritage: Ints) -> bool:
+def hand_back(rules: Rules, frontier: Frontier, task: Ints, heritage: Ints) -> bool:
     """Record a solved task. Return whether its tree is the new incumbent."""
     state, slot = frontier.state, task[SLOT]
     interval = frontier.slots[slot]
@@ -157,14 +151,9 @@ def hand_back(rules: Rules, rows: Rows, frontier: Frontier, task: Ints, heritage
     improved = cost < state[BEST] + earlier and cost < state[CAP]
     if improved:
         state[BEST], state[KEY] = cost, task[TASK_KEY]
-    # Sides that were solved only roughly settle nothing if the cut could still win.
-    task[AGAIN] = task[TASK_TOLERANCE] > 0 and bound < _target(rules, state, task[TASK_KEY])
-    task[TASK_TOLERANCE] = 0
-    if not task[AGAIN]:
-        axis = interval[AXIS]
-        state[LOWER] = min(state[LOWER], bound)
-        frontier.axis_bounds[axis] = min(frontier.axis_bounds[axis], bound)
-        _split(rules, frontier, slot, task[CUT], left, right, heritage)
+    state[LOWER] = min(state[LOWER], bound)
+    frontier.axis_bounds[interval[AXIS]] = min(frontier.axis_bounds[interval[AXIS]], bound)
+    _split(rules, frontier, slot, task[CUT], left, right, heritage)
     swap(state, 0)
     return improved
 
@@ -176,7 +165,7 @@ def _target(rules: Rules, state: Ints, key: int) -> int:
     Where cuts are ranked, the first of equally good ones wins, whichever thread meets it when.
     """
     earlier = state[RANKED] and key < state[KEY]
-    return 0 if peek(rules.stop) else min(state[CAP], state[BEST] - state[TOLERANCE] + earlier)
+    return 0 if peek(rules.stop) else min(state[CAP], state[BEST] + earlier)
 
 
 @subkernel
@@ -206,15 +195,8 @@ def _choose_cut(rules: Rules, rows: Rows, frontier: Frontier, slot: int, task: I
         return False
     cut = (first + last) // 2
     task[SLOT], task[CUT], task[PLACE] = slot, cut, last_place_left(rows, axis, cut)
-    task[TASK_KEY], task[TARGET], task[ALONE] = (
-        interval[_FIRST_KEY] + cut,
-        target,
-        cut == interval[LOW] + 1,
-    )
-    # In a wide interval the bound falls far short anyway, so rough values of the sides will do.
-    width = rows.weight_left[axis, last] - rows.weight_left[axis, first]
-    share = width / rows.weight_left[axis, rows.n_blocks[axis]]
-    task[TASK_TOLERANCE] = int(share * (target // rules.scale) / _TOLERANCE_SHARE) * rules.scale
+    task[TASK_KEY], task[TARGET] = interval[_FIRST_KEY] + cut, target
+    task[ALONE] = cut == interval[LOW] + 1
     return True
 
 

@@ -51,7 +51,7 @@ class Search:
         least, most = front.shares(depth, budget)
         frontier = front.empty_frontier(len(space.axes), most - least + 1, n_threads)
         known = np.zeros(len(space.axes), np.int64)
-        front.open_frontier(space.rules, space.rows, frontier, (least, most), cap, 0, known)
+        front.open_frontier(space.rules, space.rows, frontier, (least, most), cap, known)
         frontier.state[front.RANKED] = 1
         jobs = [functools.partial(worker.work, space.rows, frontier, depth) for worker in workers]
         choices = self.crew.run(jobs, False, functools.partial(progress.show_frontier, frontier))

@@ -15,7 +15,6 @@ from optitrees.engines.exact.frontier import (
     PLACE,
     SLOT,
     TASK_KEY,
-    TASK_TOLERANCE,
     WAIT,
     Frontier,
     hand_back,
@@ -112,13 +111,13 @@ class Worker:
         )
 
     def solve(
-        self, rows: Rows, depth: int, budget: int, cap: int, tolerance: int, known: Ints, path: Path
+        self, rows: Rows, depth: int, budget: int, cap: int, known: Ints, path: Path
     ) -> Outcome:
         """As `solve_depth_two`, for any depth and in this thread alone."""
         depth = min(depth, budget)
         if depth <= 2:
             packed = np.empty(PLAN_SIZE, np.int64)
-            arguments = (rows, self.scan, self.pool, min(budget, 3), cap, tolerance, known, packed)
+            arguments = (rows, self.scan, self.pool, min(budget, 3), cap, known, packed)
             return Outcome(*solve_depth_two(self.rules, *arguments), unpack_plan(packed))
         if depth == 3 and self.counts is not None:
             cost, plan = best_of_depth_three(self.rules, rows, self.counts, budget)
@@ -130,16 +129,16 @@ class Worker:
                 len(known), most - least + 1, 1
             )
         frontier = self._frontiers[depth, most - least]
-        front.open_frontier(self.rules, rows, frontier, (least, most), cap, tolerance, known)
+        front.open_frontier(self.rules, rows, frontier, (least, most), cap, known)
         choice = self.work(rows, frontier, depth, path)
         lower, cost = int(frontier.state[front.LOWER]), int(frontier.state[front.BEST])
         np.maximum(known, np.maximum(frontier.axis_bounds, lower), out=known)
         return Outcome(lower, cost, choice.plan)
 
     def solve_afresh(self, rows: Rows, depth: int, budget: int, cap: int) -> Outcome:
-        """`solve`, with no tolerance and nothing known."""
+        """`solve`, with nothing known."""
         known = np.zeros(len(self.space.axes), np.int64)
-        return self.solve(rows, depth, budget, cap, 0, known, frozenset())
+        return self.solve(rows, depth, budget, cap, known, frozenset())
 
     def desk(self, depth: int) -> Desk:
         if depth not in self._desks:
@@ -156,7 +155,7 @@ class Worker:
         """Solve both sides of the task on the desk. Return their plans if they are the best yet."""
         desk = self.desk(depth)
         task, interval = desk.task, frontier.slots[desk.task[SLOT]].tolist()
-        cut, place, tolerance = int(task[CUT]), int(task[PLACE]), int(task[TASK_TOLERANCE])
+        cut, place = int(task[CUT]), int(task[PLACE])
         plans = []
         for side in range(2):
             budget, cap = interval[BUDGETS + side], side_cap(self.rules, frontier, task, side)
@@ -165,14 +164,14 @@ class Worker:
             if outcome is None or min(cap, outcome.cost) > searched:
                 restrict(self.rules, rows, interval[AXIS], cut, side, desk.child)
                 known = desk.heritage[side]
-                outcome = self.solve(desk.child, depth - 1, budget, cap, tolerance, known, key[0])
+                outcome = self.solve(desk.child, depth - 1, budget, cap, known, key[0])
                 if len(self.memory) >= _MOST_REMEMBERED:
                     self.memory.clear()
                 if path:  # a child of the root is reached in one way only
-                    self.memory[key] = (min(cap, outcome.cost - tolerance), outcome)
+                    self.memory[key] = (min(cap, outcome.cost), outcome)
             task[LOWERS + side], task[COSTS + side] = outcome.lower, outcome.cost
             plans.append(outcome.plan)
-        if not hand_back(self.rules, rows, frontier, task, desk.heritage):
+        if not hand_back(self.rules, frontier, task, desk.heritage):
             return None
         desk.kept_task[:], desk.kept_interval[:] = task, interval[: BUDGETS + 2]
         return plans
@@ -192,28 +191,16 @@ def _work_depth_three(
         axis, left_budget, right_budget = interval[AXIS], interval[BUDGETS], interval[BUDGETS + 1]
         for side in range(2):
             restrict(rules, rows, axis, task[CUT], side, child)
-            budget, cap = (
-                right_budget if side else left_budget,
-                side_cap(rules, frontier, task, side),
-            )
+            budget = right_budget if side else left_budget
+            cap = side_cap(rules, frontier, task, side)
             task[LOWERS + side], task[COSTS + side] = solve_depth_two(
-                rules,
-                child,
-                scan,
-                pool,
-                budget,
-                cap,
-                task[TASK_TOLERANCE],
-                heritage[side],
-                plans[side],
+                rules, child, scan, pool, budget, cap, heritage[side], plans[side]
             )
-        if hand_back(rules, rows, frontier, task, heritage):
+        if hand_back(rules, frontier, task, heritage):
             for field in range(len(task)):
                 desk.kept_task[field] = task[field]
             kept = desk.kept_interval
             kept[AXIS], kept[BUDGETS], kept[BUDGETS + 1] = axis, left_budget, right_budget
             for field in range(PLAN_SIZE):
-                desk.kept_plans[0, field], desk.kept_plans[1, field] = (
-                    plans[0, field],
-                    plans[1, field],
-                )
+                desk.kept_plans[0, field] = plans[0, field]
+                desk.kept_plans[1, field] = plans[1, field]

@@ -20,7 +20,6 @@ from optitrees.engines.scan.pool import (
     PILE,
     SIDE_BOUNDS,
     TAKEN,
-    TOLERANCE,
     Pool,
     split_taken,
     take_top,
@@ -36,7 +35,7 @@ from optitrees.model.arrays import Ints
 ROOT_AXIS, ROOT_PLACE, CHILD_AXES, PLAN_SIZE = 0, 1, 2, 4
 LEAF = -1
 
-_FIRST_CUTS = 8
+_FIRST_CUTS = 4
 # Pairs of `Pool.vectors`: the fewest errors on each side over the swept columns, and over all.
 _SWEPT, _ALL = 0, 2
 
@@ -49,19 +48,18 @@ def solve_depth_two(
     pool: Pool,
     budget: int,
     cap: int,
-    tolerance: int,
     axis_bounds: Ints,
     plan: Ints,
 ) -> tuple[int, int]:
     """Search the trees of up to `budget` splits. Return a lower bound, and the cost of `plan`.
 
-    No tree is both cheaper than `cap` and more than `tolerance` cheaper than the plan. The lower
-    bound holds without the limit on leaf size. `axis_bounds` bounds the trees with their root on
-    each axis: it comes in from any subset of these rows, and goes out for any superset.
+    No tree is cheaper than both `cap` and the plan. The lower bound holds without the limit on leaf
+    size. `axis_bounds` bounds the trees with their root on each axis: it comes in from any subset
+    of these rows, and goes out for any superset.
     """
     state, leaf = pool.state, leaf_errors(rows) * rules.scale
     state[BEST] = leaf if rows.size[0] >= rules.min_leaf else INFINITE
-    state[LOWER], state[CAP], state[TOLERANCE], state[N_OPEN] = leaf, cap, tolerance, 0
+    state[LOWER], state[CAP], state[N_OPEN] = leaf, cap, 0
     plan[ROOT_AXIS] = LEAF
     if budget == 1:
         _solve_stump(rules, rows, state, plan)

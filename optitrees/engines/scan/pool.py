@@ -13,7 +13,6 @@ from optitrees.engines.scan.intervals import (
     LOW,
     N_FIELDS,
     heritable,
-    least_cost,
     narrow,
 )
 from optitrees.engines.scan.lanes import WIDTH, Lanes
@@ -28,9 +27,8 @@ from optitrees.reference import by_reference
 PILE = 256
 #: The slot of the first interval that the present pass has taken.
 TAKEN = PILE + 2 * WIDTH * 26
-_MOST_CUTS = 7
 
-BEST, LOWER, CAP, TOLERANCE, N_OPEN, N_TAKEN, N_LANES, N_STATE = range(8)
+BEST, LOWER, CAP, N_OPEN, N_TAKEN, N_LANES, N_STATE = range(7)
 OWNER, CUT, SIDE_BOUNDS = 0, 1, 2
 
 
@@ -66,7 +64,7 @@ def empty_pool(rules: Rules, dtype: Any) -> Pool:
 @subkernel
 def target_of(stop: Ints, state: Ints) -> int:
     """Trees that cost this much or more are of no interest."""
-    return 0 if peek(stop) else min(state[CAP], state[BEST] - state[TOLERANCE])
+    return 0 if peek(stop) else min(state[CAP], state[BEST])
 
 
 @subkernel
@@ -78,7 +76,7 @@ def close(rules: Rules, rows: Rows, pool: Pool, interval: Ints, bound: int) -> N
 
 
 @subkernel
-def take_top(rules: Rules, rows: Rows, pool: Pool, least_cuts: int) -> None:
+def take_top(rules: Rules, rows: Rows, pool: Pool, wanted: int) -> None:
     """Close the interval on top of the stack, or spread some of the free lanes over it."""
     state = pool.state
     state[N_OPEN] -= 1
@@ -93,24 +91,13 @@ def take_top(rules: Rules, rows: Rows, pool: Pool, least_cuts: int) -> None:
     for side in range(2):
         for column in range(len(rules.columns)):
             pool.column_errors[slot, side, column] = pool.column_errors[top, side, column]
-    wanted = max(least_cuts, _cuts_needed(rules, interval, target))
-    n_cuts = min(wanted, last - first + 1, WIDTH - state[N_LANES])
+    n_cuts = min(max(1, wanted), last - first + 1, WIDTH - state[N_LANES])
     for k in range(n_cuts):
         lane = state[N_LANES] + k
         pool.lanes[lane, OWNER] = slot
         pool.lanes[lane, CUT] = first - 1 + (k + 1) * (last - first + 2) // (n_cuts + 1)
     state[N_TAKEN] += 1
     state[N_LANES] += n_cuts
-
-
-@subkernel
-def _cuts_needed(rules: Rules, interval: Ints, target: int) -> int:
-    """A guess: the bound falls short of the cost in proportion to the width of an interval."""
-    at_low = interval[AT_LOW] + interval[AT_LOW + 1]
-    at_high = interval[AT_HIGH] + interval[AT_HIGH + 1]
-    cost = (at_low + at_high) // 2 if at_low and at_high else at_low + at_high
-    shortfall = cost + rules.price - least_cost(rules, interval)
-    return min(max(1, shortfall // max(1, cost + rules.price - target)), _MOST_CUTS)
 
 
 @subkernel

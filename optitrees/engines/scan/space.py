@@ -9,10 +9,8 @@ from optitrees.engines.scan.axes import Axis, axes_of, level_weights
 from optitrees.engines.scan.depth_two import (
     CHILD_AXES,
     LEAF,
-    PLAN_SIZE,
     ROOT_AXIS,
     ROOT_PLACE,
-    solve_depth_two,
 )
 from optitrees.engines.scan.lane_scan import Scan, empty_scan
 from optitrees.engines.scan.pool import Pool, empty_pool
@@ -104,13 +102,6 @@ class Space:
         return empty_scan(self.rules, self.data.n_rows, self.dtype), empty_pool(
             self.rules, self.dtype
         )
-
-    def best_of_depth_two(self, budget: int, cap: int = INFINITE) -> tuple[int, int, Plan]:
-        """A lower bound, and the cost and plan of the best tree if that costs less than `cap`."""
-        known, packed = np.zeros(len(self.axes), np.int64), np.empty(PLAN_SIZE, np.int64)
-        arguments = (self.rules, self.rows, *self.empty_scan(), budget, cap, 0, known, packed)
-        lower, cost = solve_depth_two(*arguments)
-        return lower, cost, unpack_plan(packed)
 
     def cost(self, tree: Tree) -> int:
         cells = tree.apply(self.data.matrix)[self.data.source] * self.data.n_classes + self.data.y
