@@ -7,7 +7,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import (
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+)
 
 from optitrees import solvers
 from optitrees.estimator import TreeEstimator
@@ -42,6 +47,16 @@ class SearchEstimator(TreeEstimator):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+
+    def _validate_params(self) -> None:
+        """Check only what is not a default. Checking all is a fifth of a small fit."""
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        given = {
+            name: value
+            for name, value in vars(self).items()
+            if value is not defaults.get(name, self)
+        }
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _search(self, problem: Problem, settings: Settings) -> tuple[Problem, Result, str]:
         """The problem with its complexity chosen, the best result for it, and whose that is."""

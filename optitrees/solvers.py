@@ -16,8 +16,8 @@ ENGINES = {
     "cp_sat": "optitrees.engines.mio.cp_sat",
 }
 
-#: `solver="auto"` tries for a proof up to this estimate of the work, which takes a few seconds.
-_CHEAP_PROOF = 1e10
+#: `solver="auto"` tries for a proof up to this estimate of the work: a few seconds on real data.
+_CHEAP_PROOF = 3e10
 #: The share of the exact search's estimated work that its warm start may cost.
 _WARM_START_SHARE = 0.02
 _MIO_RESTARTS = 100

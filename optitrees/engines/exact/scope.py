@@ -3,10 +3,13 @@
 import math
 
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, count_axes, levels_present
+from optitrees.engines.scan.lanes import WIDTH
 from optitrees.engines.scan.rows import MAX_CLASSES, MAX_ROWS
 from optitrees.problem.problem import Problem
 
 _MOST_GIGABYTES = 8
+#: A smaller sweep is no quicker: setting it up is then the work.
+_LEAST_SWEEP = 2000
 
 
 def unsupported(problem: Problem) -> str | None:
@@ -51,16 +54,19 @@ def restriction(problem: Problem) -> str | None:
 
 
 def estimate_work(problem: Problem) -> float:
-    """Roughly the nanoseconds that a proof takes on noisy data, from its shape alone."""
+    """The work of a proof, from the table's shape alone.
+
+    A unit takes about a nanosecond on pure noise, and a tenth of that or less on real data.
+    """
     data, depth = problem.dataset, problem.depth_limit
-    sweep = data.n_rows * (data.n_features + data.has_missing.sum())
-    # The bounds leave about the square root of the rows as cuts of each axis.
-    most_cuts = math.sqrt(data.n_rows)
+    sweep = max(data.n_rows * (data.n_features + data.has_missing.sum()), _LEAST_SWEEP)
+    # The bounds leave about the square root of the rows as cuts of each axis; in deep trees, more.
+    most_cuts = math.sqrt(data.n_rows) * 1.8 ** max(0, depth - 3)
     cuts = sum(
         count_axes(data, feature) * min(n_values - 1 + data.has_missing[feature], most_cuts)
         for feature, n_values in enumerate(data.n_values.tolist())
     )
-    return float(sweep * max(1.0, float(cuts) ** (depth - 1) / 16))
+    return float(sweep * max(1.0, min(float(cuts), 1e9) ** max(0, depth - 1) / WIDTH))
 
 
 def _bytes_needed(problem: Problem) -> float:

@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -23,15 +24,12 @@ def exact_model(**parameters):
 
 @pytest.mark.parametrize(("depth", "n_rows"), [(2, 8000), (3, 700), (4, 110)])
 @pytest.mark.parametrize("min_samples_leaf", [1, 7])
-def test_the_bound_holds_wherever_the_search_stops(depth, n_rows, min_samples_leaf, monkeypatch):
+def test_the_bound_holds_wherever_the_search_stops(depth, n_rows, min_samples_leaf):
     problem = noisy_problem(1, n_rows, 5, max_depth=depth, min_samples_leaf=min_samples_leaf)
     optimum = problem.evaluate(exact.solve(problem, None, Settings()).tree)
     stopped = 0
     for limit in [0, *np.geomspace(2e-4, 0.1, 12)]:
-        monkeypatch.setattr(
-            Settings, "seconds_left", property(lambda _, left=iter([limit] * 2): next(left, 0))
-        )
-        result = exact.solve(problem, None, Settings(n_jobs=2))
+        result = exact.solve(problem, None, Settings(time.monotonic() + limit, n_jobs=2))
         stopped += result.stop == "time_limit"
         assert result.lower_bound <= optimum + 1e-12
         assert not problem.violations(result.tree)
