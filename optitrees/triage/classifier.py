@@ -50,15 +50,19 @@ class TriageRuleClassifier(SearchEstimator):
     criterion : {"misclassification", "gini", "entropy"}, default="misclassification"
         The other two fit a risk tree by that loss, and flag its riskiest leaves up to the floor.
     complexity : "auto" or float, default="auto"
-        The price of a split. ``"auto"`` chooses it by validation, and turns on the next two
+        The price of a split. ``"auto"`` chooses it by validation, and turns on the next three
         guards. A number turns them off unless they are set, so 0 fits the training rows alone.
     margin : "auto" or float, default="auto"
         The floor must also hold when the positives are jittered by this share of their spread.
+    reserve : "auto" or float, default="auto"
+        Aim above the floor by this many standard errors of the sensitivity, as far as that costs
+        little specificity.
     min_positives_leaf : "auto" or int, default="auto"
         The fewest positive rows in a leaf that flags.
     solver : {"auto", "local_search", "exact", "highs", "cp_sat"}, default="auto"
         ``"auto"`` tries briefly for a proof if there is no margin. The last three search for one
-        until `time_limit`, and take no margin. ``"highs"`` and ``"cp_sat"`` fit only trees.
+        until `time_limit`, and take no margin. ``"highs"`` and ``"cp_sat"`` fit only trees,
+        so with them ``shape="auto"`` allows no list.
     split, min_samples_leaf, max_hyperplane_features, max_features_used, formulation
         As in `OptimalTreeClassifier`.
     categorical_features, n_restarts, time_limit, n_jobs, random_state, verbose
@@ -99,6 +103,7 @@ class TriageRuleClassifier(SearchEstimator):
         "confidence": [None, Interval(Real, 0.5, 1, closed="left")],
         "monotonic_cst": [None, Mapping, "array-like"],
         "margin": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "reserve": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
         "min_positives_leaf": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
     }
 
@@ -115,6 +120,7 @@ class TriageRuleClassifier(SearchEstimator):
         criterion: str = "misclassification",
         complexity: float | str = "auto",
         margin: float | str = "auto",
+        reserve: float | str = "auto",
         min_positives_leaf: int | str = "auto",
         solver: str = "auto",
         split: str = "axis",
@@ -139,6 +145,7 @@ class TriageRuleClassifier(SearchEstimator):
         self.criterion = criterion
         self.complexity = complexity
         self.margin = margin
+        self.reserve = reserve
         self.min_positives_leaf = min_positives_leaf
         self.solver = solver
         self.split = split

@@ -145,6 +145,8 @@ def _folds(cv: Any, is_case: Bools, groups: Any, random_state: Any) -> list[tupl
     folds = list(check_cv(cv).split(is_case[:, None], is_case, groups))
     if np.bincount(np.concatenate([test for _, test in folds])).max() > 1:
         raise ValueError("cv tests some rows twice, which would make the intervals too narrow.")
+    if any(np.isin(test, train).any() for train, test in folds):
+        raise ValueError("cv fits on rows that it tests, which would flatter both methods.")
     return folds
 
 

@@ -171,7 +171,7 @@ class Finder:
         task, sample, budget = self.task, self.axes.sample(), Budget(cells, self.settings)
         best = min(self._eligible(), key=task.cost)
         bound = (1 - best.specificity) * task.controls + task.price * best.tree.n_splits
-        if bound <= self.bound.lower_bound * task.controls + 1e-9:
+        if bound <= (self.bound.lower_bound + 1e-13) * task.controls:
             return
         allowed = task.allowed + 1e-10 * task.cases  # so that rounding can only lower the bound
         for shape in sorted(self.shapes, key=lambda shape: shape != task.shape):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optitrees.model.arrays import Bools
+from optitrees.model.arrays import Bools, Matrix
 from optitrees.triage import guarantee
 from optitrees.triage.task import Rule, Task
 
@@ -19,7 +19,8 @@ class Holdout(NamedTuple):
         if np.ptp(task.data.sample_weight[task.is_case]):
             raise ValueError(
                 "confidence needs each positive row to be one patient, but sample_weight differs "
-                "among them. Repeat the rows, or set confidence=None."
+                "among them. If a weight counts different patients, give each a row. Otherwise "
+                "set confidence=None."
             )
         cases = np.flatnonzero(task.is_case)
         size = guarantee.n_to_hold_out(len(cases), task.floor, confidence)
@@ -32,11 +33,21 @@ class Holdout(NamedTuple):
 
         The rules must have been found without the held-out rows, and one must flag everyone.
         """
-        data, size = self.task.data, int(self.is_held.sum())
-        held = np.ascontiguousarray(data.matrix[data.source[self.is_held]])
+        views, size = self._views(), int(self.is_held.sum())
         rules = sorted(rules, key=lambda rule: (rule.specificity, rule.tree.n_splits))
-        flags = (rule.tree.labels[rule.tree.apply(held)] == self.task.positive for rule in rules)
-        misses = [size - int(flagged.sum()) for flagged in flags]
+        answers = (np.array([r.tree.labels[r.tree.apply(view)] for view in views]) for r in rules)
+        misses = [int((said != self.task.positive).any(axis=0).sum()) for said in answers]
         last = guarantee.n_accepted(misses, size, self.task.floor, self.confidence) - 1
         record = {"confidence": float(self.confidence), "held_out": size, "missed": misses[last]}
         return rules[last], record
+
+    def _views(self) -> tuple[Matrix, Matrix]:
+        """The held-out rows as they are, and as new patients: a level that the search never saw
+        is then missing. A positive counts as caught only if it is caught both ways."""
+        data = self.task.data
+        held = np.ascontiguousarray(data.matrix[data.source[self.is_held]])
+        as_new = held.copy()
+        for feature in np.flatnonzero(data.is_categorical):
+            is_seen = np.isin(held[:, feature], data.values(int(feature))[~self.is_held])
+            as_new[~is_seen, feature] = np.nan
+        return held, as_new

@@ -54,6 +54,8 @@ class Task:
     #: The fewest positive rows in a leaf that flags.
     min_cases: int = 0
     margin: float = 0.0
+    #: In standard errors of the sensitivity.
+    reserve: float = 0.0
 
     @property
     def data(self) -> Dataset:

@@ -25,7 +25,7 @@ _WORTH_IT = 0.01
 
 
 def can_validate(task: Task) -> bool:
-    counts = _units(task.data)
+    counts = units(task.data)
     return bool(min(counts[task.is_case].sum(), counts[~task.is_case].sum()) >= 2 * N_FOLDS)
 
 
@@ -42,11 +42,11 @@ def choose(choices: list[Task], settings: Settings) -> Task:
     ended = [errors for errors in found if errors is not None]
     if not ended:
         return choices[-1]
-    scores = _separation(np.sum(ended, axis=0))
+    scores = separation(np.sum(ended, axis=0))
     return choices[int(np.argmax(scores >= scores.max() - _WORTH_IT))]
 
 
-def _separation(errors: Floats) -> Floats:
+def separation(errors: Floats) -> Floats:
     """The distance between the classes in a binormal model, z(sensitivity) + z(specificity).
 
     It compares rules that land at different sensitivities, and a rule that flags all scores 0.
@@ -88,7 +88,7 @@ def _errors(
     return errors
 
 
-def _units(data: Dataset) -> Ints:
+def units(data: Dataset) -> Ints:
     """How many patients each row is. Whole weights are repeated rows, and others are not."""
     weight = data.sample_weight
     is_whole = (weight == weight.round()).all() and weight.max() < 2**53
@@ -98,15 +98,15 @@ def _units(data: Dataset) -> Ints:
 def _folds(task: Task, seed: int) -> Iterator[tuple[Dataset, Dataset]]:
     """Stratified folds of patients, so a row that stands for many is shared out among them."""
     data, rng = task.data, np.random.default_rng(seed)
-    units = _units(data)
-    dealt = rng.multinomial(units, np.full(N_FOLDS, 1 / N_FOLDS))
-    single = rng.permutation(np.flatnonzero(units == 1))
+    counts = units(data)
+    dealt = rng.multinomial(counts, np.full(N_FOLDS, 1 / N_FOLDS))
+    single = rng.permutation(np.flatnonzero(counts == 1))
     single = single[np.argsort(data.y[single], kind="stable")]
     dealt[single] = np.eye(N_FOLDS, dtype=np.int64)[np.arange(len(single)) % N_FOLDS]
     for held in dealt.T:
-        if 0 < held.sum() < units.sum():
-            yield _part(data, units - held, units), _part(data, held, units)
+        if 0 < held.sum() < counts.sum():
+            yield _part(data, counts - held, counts), _part(data, held, counts)
 
 
-def _part(data: Dataset, taken: Ints, units: Ints) -> Dataset:
-    return replace(data, sample_weight=data.sample_weight / units * taken).take(taken > 0)
+def _part(data: Dataset, taken: Ints, counts: Ints) -> Dataset:
+    return replace(data, sample_weight=data.sample_weight / counts * taken).take(taken > 0)

@@ -18,6 +18,7 @@ from optitrees.triage.frontier import by_risk, frontier
 from optitrees.triage.holdout import Holdout
 from optitrees.triage.margin import measured_features
 from optitrees.triage.monotonic import pooled_risks
+from optitrees.triage.reserve import with_reserve
 from optitrees.triage.task import Rule, Task, recounted
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 #: The guards that `complexity="auto"` turns on. benchmarks/triage_guards.py compares others.
 MARGIN = 0.2
+RESERVE = 1.0
 MIN_POSITIVES_LEAF = 1
 
 
@@ -48,6 +50,8 @@ def fit(
     if given.confidence is None:
         found = _find(given, task, settings)
         best, rules = found.best, found.eligible + found.others
+        if task.reserve:
+            best = with_reserve(found.task, best, found.eligible)
         # A more specific rule that meets the floor is one that the guards have turned down.
         rules = [r for r in rules if r.specificity <= best.specificity or not task.meets_floor(r)]
         return Fit(found.task, best, frontier(rules, best), found.result, found.solver)
@@ -90,19 +94,21 @@ def _find_risk_tree(given: "TriageRuleClassifier", task: Task, settings: Setting
 
 
 def _guarded(given: "TriageRuleClassifier", task: Task) -> Task:
-    """The task with its margin and its least positives in a leaf."""
+    """The task with its margin, its reserve and its least positives in a leaf."""
     if given.split == "hyperplane" and task.direction.any():
         raise ValueError("monotonic_cst cannot be kept with split='hyperplane'. Use split='axis'.")
     obstacle = _tree_only(given) or ("solver='exact'" if given.solver == "exact" else "")
     is_on = given.complexity == "auto" and not obstacle
     margin = MARGIN * is_on if given.margin == "auto" else float(given.margin)
+    reserve = RESERVE * is_on if given.reserve == "auto" else float(given.reserve)
     least = given.min_positives_leaf
     least = MIN_POSITIVES_LEAF * is_on if least == "auto" else int(least)
     if margin and obstacle:
         raise ValueError(f"{obstacle} cannot keep a margin. Leave margin at 'auto'.")
     if least and given.criterion != "misclassification":
         raise ValueError(f"{obstacle} takes min_samples_leaf, and not min_positives_leaf.")
-    return replace(task, margin=margin * bool(measured_features(task.data)), min_cases=least)
+    margin *= bool(measured_features(task.data))
+    return replace(task, margin=margin, reserve=reserve, min_cases=least)
 
 
 def _shapes(given: "TriageRuleClassifier") -> list[str]:

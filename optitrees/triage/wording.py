@@ -34,10 +34,14 @@ def list_as_text(model: Model, positive: int) -> str:
         return f"[{' | '.join([size, *wording.class_counts(model, node).values()])}]"
 
     lines = [f"Predict {wording.one_line(model.prediction(flags[0]))} if any of these holds:"]
-    for number, leaf in enumerate(flags, start=1):
-        lines.append(f"{number:>3}. {wording.step(model.nodes[leaf].step)}  {counts(leaf)}")
+    steps = [model.nodes[leaf].step for leaf in flags]
+    for number, (step, leaf) in enumerate(zip(steps, flags, strict=True), start=1):
+        lines.append(f"{number:>3}. {wording.step(step)}  {counts(leaf)}")
     lines.append(f"Otherwise predict {wording.one_line(model.prediction(last))}  {counts(last)}")
-    return "\n".join([*lines, "", *wording.footnotes(model)])
+    notes = [note for note in wording.footnotes(model) if not note.startswith(wording.MARK)]
+    unless = f" or has a {wording.MARK}" * any(wording.is_marked(step) for step in steps if step)
+    missing = f"A question about a missing value does not hold, unless it says so{unless}."
+    return "\n".join([*lines, "", missing, *notes])
 
 
 def flags_nearly_everyone(rule: Rule, record: dict[str, Any] | None) -> str:

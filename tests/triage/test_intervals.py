@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from optitrees.triage import guarantee, intervals
+from optitrees.triage import intervals
 
 
 @pytest.mark.parametrize(
@@ -43,14 +43,3 @@ def test_every_small_table_has_an_interval_around_its_estimate():
             estimate, lower, upper = intervals.paired_difference(a, b, 6, 0.95)
             assert -1 <= lower <= estimate <= upper <= 1 and upper - lower > 0.1
             assert intervals.paired_difference(b, a, 6, 0.95).upper == pytest.approx(-lower)
-
-
-def test_59_positives_show_a_floor_of_95_percent():
-    assert guarantee.positives_needed(0.95, 0.95) == 59
-    allowed = [guarantee.misses_allowed(n, 0.95, 0.95) for n in (58, 59, 92, 93, 124)]
-    assert allowed == [-1, 0, 0, 1, 2]
-    assert [guarantee.n_to_hold_out(n, 0.95, 0.95) for n in (69, 180, 200)] == [59, 59, 93]
-
-
-def test_testing_stops_at_the_first_failure():
-    assert guarantee.n_accepted([0, 1, 2, 0], 93, 0.95, 0.95) == 2

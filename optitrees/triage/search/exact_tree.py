@@ -31,6 +31,9 @@ def prove_tree(
     Of the form it keeps the depth, the splits and the rows in a leaf. Its bound holds for any
     narrower form, but its rule may break one.
     """
+    # Bisection tries a few cuts of each axis at the least, on both sides and at every level.
+    steps = (2.0 * (np.diff(sample.starts) - 1).clip(max=3).sum()) ** max(form.max_depth - 1, 0)
+    budget.expect(steps / 16, sample.bins.size / 2**form.max_depth)
     fronts = _Fronts(sample, form, allowed, price, ceiling, budget)
     front = fronts.of(np.arange(len(sample.weight)), form.max_depth)
     if not front:

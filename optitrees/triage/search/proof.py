@@ -32,6 +32,11 @@ class Budget:
     cells: float
     settings: Settings
 
+    def expect(self, steps: float, cells: float) -> None:
+        """Give up at once if so many steps, each of so many cells, are out of reach."""
+        if steps * (cells + _CELLS_A_STEP) > self.cells:
+            raise OutOfBudgetError
+
     def spend(self, cells: float) -> None:
         self.cells -= cells + _CELLS_A_STEP
         if self.cells < 0 or not self.settings.seconds_left:

@@ -1,0 +1,31 @@
+"""A reserve of sensitivity: do not spend every miss that the floor allows.
+
+The best rule for the training rows sits right on the floor, so on new patients it is under it more
+often than not. Unlike a margin, a reserve also guards a rule of yes-or-no findings.
+"""
+
+import math
+
+import numpy as np
+
+from optitrees.triage.task import Rule, Task
+from optitrees.triage.validation import separation, units
+
+#: The separation of the classes that a reserve may cost. Past a cliff in the frontier, the only
+#: rules with fewer misses flag nearly everyone.
+_AFFORDABLE = 0.3
+
+
+def with_reserve(task: Task, best: Rule, eligible: list[Rule]) -> Rule:
+    """The cheapest rule that clears the floor by `task.reserve` standard errors, or the nearest."""
+    counts = units(task.data)
+    cases, controls = counts[task.is_case].sum(), counts[~task.is_case].sum()
+    aim = task.floor + task.reserve * math.sqrt(task.floor * (1 - task.floor) / cases)
+
+    def quality(rule: Rule) -> float:
+        errors = (1 - rule.sensitivity) * cases, (1 - rule.specificity) * controls
+        return float(separation(np.array([*errors, cases, controls])))
+
+    least = quality(best) - _AFFORDABLE
+    affordable = [best, *(r for r in eligible if r.specificity and quality(r) >= least)]
+    return min(affordable, key=lambda rule: (max(0, aim - rule.sensitivity), task.cost(rule)))

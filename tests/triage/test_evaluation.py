@@ -1,0 +1,127 @@
+"""`evaluate_rule`, `compare_with_cart` and their pages."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from optitrees import compare_with_cart, evaluate_rule
+from optitrees.triage import RuleEvaluation
+from tests.triage.patients import clinic, findings, quick
+
+
+def test_the_measures_are_those_of_scikit_learn_for_any_classifier():
+    X, y, _ = clinic(500)
+    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    said = model.fit(X := X[["age", "vomits"]], y).predict(X)
+    report = evaluate_rule(model, X, y)
+    matrix = metrics.confusion_matrix(y, said, labels=["scan", "home"])
+    assert (report.counts.to_numpy() == matrix.T).all()
+    ppv, recall, _, _ = metrics.precision_recall_fscore_support(y, said, labels=["scan", "home"])
+    ratios = metrics.class_likelihood_ratios(y, said, labels=["home", "scan"])
+    expected = [*recall, *ppv, *ratios, (said == "scan").mean(), matrix[0, 1]]
+    assert report.table.estimate.tolist() == pytest.approx(expected)
+    narrow = evaluate_rule(model, X, y, confidence=0.5).table
+    assert (report.table.lower < narrow.lower).all() and (narrow.upper < report.table.upper).all()
+    swapped = evaluate_rule(model, X, y, pos_label="home").table.estimate
+    assert swapped["sensitivity"] == pytest.approx(recall[1])
+
+
+def test_a_rule_that_flags_everyone_has_no_negative_predictive_value():
+    y = [0, 0, 1]
+    model = DummyClassifier(strategy="constant", constant=1).fit([[0]] * 3, y)
+    report = evaluate_rule(model, [[0]] * 3, y)
+    assert report.table.loc[["npv", "lr_negative"]].isna().all(axis=None)
+    assert "undefined" in repr(report) and "nan" not in repr(report)
+
+
+def test_one_miss_among_many_does_not_read_as_none():
+    assert "99.990%" in repr(RuleEvaluation(9999, 5, 1, 5))
+
+
+def test_a_triage_rule_keeps_its_class_where_cases_are_the_majority(fitted):
+    rule, X, y = fitted
+    rows = (y == "scan") | (np.arange(len(y)) < 20)
+    report = evaluate_rule(rule, X[rows], y[rows])
+    assert report.table.estimate["sensitivity"] == pytest.approx(rule.sensitivity_)
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "message"),
+    [
+        ([0, 0, 0], {}, "no positives"),
+        ([0, 1, 2], {}, "needs two classes, but y has 3"),
+        (["no", "no", "yes"], {}, r"the model's classes are \[0, 1\]"),
+        ([0, 1], {}, "3 rows, but y has 2"),
+        ([0, 1, np.nan], {}, "missing label"),
+        ([0, 0, 1], {"pos_label": 2}, "pos_label is 2"),
+        ([0, 0, 1], {"confidence": 95}, "between 0 and 1"),
+    ],
+)
+def test_bad_input_is_named(y, options, message):
+    X = [[1], [2], [3]]
+    with pytest.raises(ValueError, match=message):
+        evaluate_rule(DummyClassifier().fit(X, [0, 0, 1]), X, y, **options)
+
+
+def test_a_model_must_be_fitted_and_of_two_classes():
+    X, y = [[1], [2], [3]], [0, 0, 1]
+    with pytest.raises(NotFittedError):
+        evaluate_rule(quick(), X, y)
+    with pytest.raises(ValueError, match="the model has 3"):
+        evaluate_rule(DummyClassifier().fit(X, [0, 1, 2]), X, y)
+
+
+def test_the_comparison_uses_held_out_answers_and_its_differences_add_up():
+    X, y = findings(900)
+    rule, folds = quick(shape="list", complexity=0.01, min_sensitivity=0.9), StratifiedKFold(3)
+    study = compare_with_cart(rule, X, y, cv=folds)
+    assert not hasattr(rule, "tree_")
+    said = cross_val_predict(rule, X, y, cv=folds)
+    assert (study.rule.counts.to_numpy() == metrics.confusion_matrix(said, y)[::-1, ::-1]).all()
+    ours, cart = study.rule.table.estimate, study.cart.table.estimate
+    gain = ours - cart
+    expected = [-900 * gain.flagged_share, gain.cases_missed, gain.sensitivity, gain.specificity]
+    assert study.table.estimate.tolist() == pytest.approx(expected)
+    assert 300 < study.table.lower["tests_saved"] < expected[0] < study.table.upper["tests_saved"]
+    assert "Tests saved" in repr(study) and "Tests saved" in study.to_html()
+
+
+def test_cart_gets_the_same_raw_table_and_folds_may_follow_hospitals():
+    X, y, _ = clinic(400)
+    rule = quick(min_sensitivity=0.8, complexity=0.01, shape="tree")
+    study = compare_with_cart(rule, X, y, cv=GroupKFold(2), groups=X.index % 4)
+    assert study.cart.table.estimate[["sensitivity", "specificity"]].min() > 0.6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": ShuffleSplit(5, test_size=0.5)}, "tests some rows twice"),
+        ({"cv": [(np.arange(100), np.arange(50))]}, "fits on rows that it tests"),
+        ({"groups": np.arange(100)}, "groups needs a splitter"),
+        ({"confidence": 1.0}, "between 0 and 1"),
+    ],
+)
+def test_folds_that_would_flatter_the_rule_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        compare_with_cart(quick(), *clinic(100)[:2], **options)
+
+
+def test_the_page_shows_the_table_and_keeps_awkward_text_as_text(open_page, tmp_path):
+    name, label = 'Na <135 & "low"', "</script><script>alert(1)</script>"
+    X, y = pd.DataFrame({name: [1, 2, 3, 8, 9]}), ["home"] * 3 + [label] * 2
+    report = evaluate_rule(quick().fit(X, y), X.assign(**{name: [1, 2, 9, 1, 9]}), y)
+    html = report.to_html(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == html
+    page = open_page(html)
+    text = page.inner_text("body")
+    assert "flags 2 of 5 rows and misses 1 of 2 cases" in text and name in text and label in text
+    cells = page.locator("tr", has_text="Sensitivity").locator("td").all_text_contents()
+    assert cells == ["50.0%", "1.3% to 98.7%"]
