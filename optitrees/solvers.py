@@ -80,7 +80,7 @@ def _engine(solver: str) -> Engine:
 def _restart_work(problem: Problem) -> float:
     """One restart of local search, in the unit of `exact.estimate_work`."""
     data = problem.dataset
-    return 1e6 + 100.0 * data.n_rows * data.n_features * problem.depth_limit
+    return 2e6 + 200.0 * data.n_rows * data.n_features * problem.depth_limit
 
 
 def _warm_start(problem: Problem, settings: Settings) -> Result:

@@ -1,12 +1,15 @@
-"""A headless Chromium for the tests of pages."""
+"""Ctrl-C that works, and a headless Chromium for the tests of pages."""
 
 import itertools
 import os
 import shutil
+import signal
 
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "agg")
+# A process that was started in the background ignores Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

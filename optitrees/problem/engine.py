@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
+from joblib import cpu_count, effective_n_jobs
+
 from optitrees.kernel import seconds_compiling
 from optitrees.model.tree import Tree
 from optitrees.problem.problem import Problem
@@ -18,13 +20,20 @@ class Settings:
 
     #: On the clock of `time.monotonic`.
     deadline: float = math.inf
-    #: As the user gave it; `joblib.effective_n_jobs` makes a number of it.
+    #: As the user gave it.
     n_jobs: int | None = None
     n_restarts: int = 100
     seed: int = 0
     formulation: str = "auto"
     verbose: bool = False
     compiled_before: float = field(default_factory=seconds_compiling)
+
+    @property
+    def n_threads(self) -> int:
+        """Threads on this machine. Under a cluster, joblib counts the cores of all its machines."""
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return int(self.n_jobs)
+        return int(min(effective_n_jobs(self.n_jobs), cpu_count()))
 
     @property
     def seconds_left(self) -> float:

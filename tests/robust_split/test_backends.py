@@ -43,10 +43,6 @@ def test_ctrl_c_stops_a_running_solver():
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         stopped.wait(10)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            backends._interruptibly(solve, stopped.set)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        backends._interruptibly(solve, stopped.set)
     assert stopped.is_set()

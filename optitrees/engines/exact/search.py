@@ -5,7 +5,6 @@ import functools
 import time
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from optitrees.engines.exact import frontier as front
 from optitrees.engines.exact.crew import Crew
@@ -46,7 +45,7 @@ class Search:
 
     def _share_out(self, depth: int, budget: int, cap: int, progress: Progress) -> Outcome:
         space, workers, start = self.space, self.workers, time.monotonic()
-        n_threads = min(effective_n_jobs(self.settings.n_jobs), _MOST_THREADS)
+        n_threads = min(self.settings.n_threads, _MOST_THREADS)
         workers += [Worker(space, self.memory) for _ in range(n_threads - 1)]
         least, most = front.shares(depth, budget)
         frontier = front.empty_frontier(len(space.axes), most - least + 1, n_threads)

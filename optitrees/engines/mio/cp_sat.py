@@ -5,7 +5,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from ortools.sat.python import cp_model
 
 from optitrees.engines.mio.model import Model, unsupported
@@ -51,7 +50,7 @@ def _configure(solver: cp_model.CpSolver, model: Model, settings: Settings) -> N
     options.log_search_progress, options.log_to_stdout = settings.verbose, False
     if settings.verbose:
         solver.log_callback = lambda line: print(line, file=sys.stderr)
-    options.num_workers = effective_n_jobs(settings.n_jobs)
+    options.num_workers = settings.n_threads
     if options.num_workers == 1:
         options.optimize_with_core, options.linearization_level = True, 0
     else:

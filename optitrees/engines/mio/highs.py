@@ -10,7 +10,6 @@ from typing import Any
 
 import highspy
 import numpy as np
-from joblib import effective_n_jobs
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
 from optitrees.engines.mio.model import Model, unsupported
@@ -71,7 +70,7 @@ def _options(model: Model, settings: Settings) -> dict[str, Any]:
         "time_limit": settings.seconds_left,
         "mip_rel_gap": 0.0,
         "mip_abs_gap": 0.0,
-        "threads": effective_n_jobs(settings.n_jobs),
+        "threads": settings.n_threads,
         "random_seed": settings.seed % 2**31,
     }
 

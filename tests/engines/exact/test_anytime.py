@@ -65,7 +65,7 @@ def test_a_time_limit_leaves_a_tree_as_good_as_a_greedy_stump(time_limit):
 
 
 def test_ctrl_c_leaves_the_model_fitted_and_goes_on_up(monkeypatch):
-    X, y = make_classification(2000, 20, random_state=0)
+    X, y = make_classification(2000, 20, flip_y=0.2, random_state=0)
     run = Crew.run
 
     def run_until_interrupted(*arguments):
@@ -73,7 +73,7 @@ def test_ctrl_c_leaves_the_model_fitted_and_goes_on_up(monkeypatch):
         return run(*arguments)
 
     monkeypatch.setattr(Crew, "run", run_until_interrupted)
-    model = exact_model(max_depth=5, n_restarts=2, n_jobs=2)
+    model = exact_model(max_depth=5, n_restarts=2, n_jobs=2, time_limit=20)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)

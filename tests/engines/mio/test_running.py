@@ -47,15 +47,6 @@ def test_at_the_limit_the_tree_is_no_worse_than_the_start(engine, seconds):
     assert result.lower_bound < problem.evaluate(result.tree) == problem.evaluate(start)
 
 
-@pytest.fixture
-def ctrl_c():
-    """A process that was started in the background ignores the signal."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_during_a_solve_keeps_the_tree_and_goes_on_up(solver, monkeypatch):
     wait, timer = search.wait, threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
 

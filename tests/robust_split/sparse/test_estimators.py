@@ -1,5 +1,4 @@
 import _thread
-import signal
 import threading
 import tracemalloc
 
@@ -144,10 +143,7 @@ def test_time_limit_leaves_a_model_and_a_true_gap(loss, limit):
     assert model.gap_ == model.objective_ - model.lower_bound_
 
 
-def test_ctrl_c_keeps_the_best_model_and_goes_on_up(monkeypatch, request):
-    # A background job starts with SIGINT ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+def test_ctrl_c_keeps_the_best_model_and_goes_on_up(monkeypatch):
     X, y, _ = planted(50, 400, 8, noise=1)
 
     def prove(*arguments):
