@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import (
 )
 
 from optitrees import solvers
+from optitrees.engines.local_search.restarts import sending_once
 from optitrees.estimator import TreeEstimator
 from optitrees.model.arrays import Floats
 from optitrees.model.tree import MAX_DEPTH
@@ -58,6 +59,7 @@ class SearchEstimator(TreeEstimator):
         }
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
+    @sending_once()
     def _search(self, problem: Problem, settings: Settings) -> tuple[Problem, Result, str]:
         """The problem with its complexity chosen, the best result for it, and whose that is."""
         tuned = Result(None)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from optitrees.engines.local_search.axis import restart_job
 from optitrees.engines.local_search.floors import estimate_bonus
 from optitrees.engines.local_search.planes.path import penalty_path
 from optitrees.engines.local_search.restarts import Candidate, Halt, Job, run_restarts
-from optitrees.engines.local_search.search import restart_job
 from optitrees.model.arrays import Bools, Floats, Ints
 from optitrees.model.tree import Tree
 from optitrees.problem.dataset import Dataset

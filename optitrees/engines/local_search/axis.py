@@ -1,17 +1,26 @@
 """One restart with splits on single columns."""
 
+import functools
 import math
 
 import numpy as np
 
 from optitrees.engines.local_search.climber import Climber
+from optitrees.engines.local_search.coarse import coarsened
 from optitrees.engines.local_search.floors import climb_under_floors
-from optitrees.engines.local_search.restarts import Candidate, Halt
+from optitrees.engines.local_search.restarts import Candidate, Halt, Job
 from optitrees.problem.problem import Problem
 
 
-def axis_restart(problem: Problem, index: int, rng: np.random.Generator, halt: Halt) -> Candidate:
+def restart_job(problem: Problem) -> Job[Candidate]:
+    return functools.partial(_restart, problem, coarsened(problem))
+
+
+def _restart(
+    exact: Problem, coarse: Problem, index: int, rng: np.random.Generator, halt: Halt
+) -> Candidate:
     """Descend from a greedy tree. Restart 0 starts from CART's, and so is never worse."""
+    problem = coarse if index else exact
     n_features = problem.dataset.n_features
     n_columns = n_features if index == 0 else math.ceil(n_features ** rng.uniform(0, 0.8))
     climber = Climber(problem, rng, halt)

@@ -14,13 +14,13 @@ from optitrees.engines.local_search.state import (
     MAJORITY_LABEL,
     NONE,
     PROPOSAL,
-    QUEUE,
     ROOT,
     ROUNDING,
     SCORING,
+    Records,
     allocate,
 )
-from optitrees.model.arrays import Floats
+from optitrees.model.arrays import Floats, Ints
 from optitrees.model.splits import MissingSplit, Split, SubsetSplit, ThresholdSplit
 from optitrees.model.tree import MAJORITY, Branch, Leaf, Node, Tree
 from optitrees.problem.problem import Problem
@@ -51,6 +51,25 @@ class Climber:
         self.nodes[ROOT]["end"] = self.data.n_rows
         self._write(root, ROOT, NONE)
         self._rules: _Rules | None = None
+
+    def graft(self, index: int, source: Node) -> None:
+        """Replace a subtree. The rows of its nodes are not sorted out until the next descent."""
+        for old in self.subtree(index):
+            if (left := self.nodes[old]["left"]) != NONE:  # as in `nodes.make_leaf`
+                self.nodes[left]["parent"], self.search["free"] = self.search["free"], left
+                self.search["n_splits"] -= 1
+        self._write(source, index, self.nodes[index]["parent"])
+        while index != NONE:
+            self.nodes[index]["stale"], index = 1, self.nodes[index]["parent"]
+
+    def snapshot(self) -> list[Records]:
+        return [array.copy() for array in self._tree_arrays]
+
+    def restore(self, snapshot: list[Records]) -> None:
+        random = self.search["random"]
+        for array, saved in zip(self._tree_arrays, snapshot, strict=True):
+            array[: len(saved)] = saved
+        self.search["random"] = random
 
     def grow(self, n_columns: int, criterion: str = "gini", top: int = ROOT) -> None:
         """Replace a subtree by a greedy one, each split the best of `n_columns` random columns."""
@@ -83,15 +102,41 @@ class Climber:
     @property
     def objective(self) -> float:
         """Of the tree as the last descent left it, without fines."""
-        search = self.search
-        loss = self.nodes[ROOT]["cost"] - search["price"] * search["n_splits"]
-        return float(loss / self.data.total_weight + self.problem.complexity * search["n_splits"])
+        loss, n_splits = self.share_of(ROOT)
+        return loss + self.problem.complexity * n_splits
 
     def recalled(self) -> Floats:
         """For each class, the sample weight that gets its own label after the last descent."""
-        listed = self.nodes[self.state.lists[QUEUE, : 2 * self.search["n_splits"] + 1]]
+        listed = self.nodes[self.subtree(ROOT)]
         leaves = listed[listed["left"] == NONE]
         return np.bincount(leaves["label"], leaves["recalled"], self.data.n_classes).astype(float)
+
+    def subtree(self, top: int) -> list[int]:
+        listed, lefts = [top], self.nodes["left"]
+        for index in listed:
+            if (left := int(lefts[index])) != NONE:
+                listed += [left, left + 1]
+        return listed
+
+    def share_of(self, index: int) -> tuple[float, int]:
+        """A subtree's part of the mean loss after the last descent, and its number of splits."""
+        n_splits = len(self.subtree(index)) // 2
+        loss = self.nodes[index]["cost"] - self.search["price"] * n_splits
+        return float(loss / self.data.total_weight), n_splits
+
+    def rows_of(self, index: int) -> Ints:
+        return self.state.rows[self.nodes[index]["start"] : self.nodes[index]["end"]]
+
+    def wrong_rows(self, top: int) -> Ints:
+        listed = self.nodes[self.subtree(top)]
+        leaves = listed[listed["left"] == NONE]
+        leaves = leaves[leaves["start"].argsort()]
+        labels, rows = leaves["label"].repeat(leaves["end"] - leaves["start"]), self.rows_of(top)
+        return np.asarray(rows[self.data.y[rows] != labels])
+
+    def features_used(self) -> list[int]:
+        listed = self.nodes[self.subtree(ROOT)]
+        return sorted(set(listed["feature"][listed["left"] != NONE].tolist()))
 
     def candidate(self) -> Candidate:
         return Candidate(self.objective, Tree.from_node(self.root()))
@@ -107,6 +152,11 @@ class Climber:
         else:
             split = self.data.threshold_split(feature, node["rank"], bool(node["missing_left"]))
         return Branch(split, self.root(node["left"]), self.root(node["right"]))
+
+    @property
+    def _tree_arrays(self) -> list[Records]:
+        state, size = self.state, self.search["n_allocated"]
+        return [state.rows, state.nodes[:size], state.levels[:size], state.search]
 
     @cached_property
     def _price(self) -> float:
@@ -127,14 +177,17 @@ class Climber:
 
     def _write(self, source: Node, index: int, parent: int) -> None:
         node = self.nodes[index]
-        node["parent"] = parent
+        node["parent"], node["digest"] = parent, -1
         if isinstance(source, Leaf):
             node["left"], node["label"] = NONE, max(source.label, 0)
             return
         self._write_split(source.split, index)
-        left = node["left"] = int(self.search["n_allocated"])
-        node["right"] = left + 1
-        self.search["n_allocated"] += 2
+        if (left := int(self.search["free"])) == NONE:  # as in `nodes.add_children`
+            left = int(self.search["n_allocated"])
+            self.search["n_allocated"] += 2
+        else:
+            self.search["free"] = self.nodes[left]["parent"]
+        node["left"], node["right"] = left, left + 1
         self.search["n_splits"] += 1
         self._write(source.left, left, index)
         self._write(source.right, left + 1, index)

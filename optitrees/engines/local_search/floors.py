@@ -54,6 +54,12 @@ def meet_floors(climber: Climber, needed: Floats, fine_rate: float) -> Candidate
     return found._replace(objective=math.inf) if (climber.recalled() < needed).any() else found
 
 
+def refine_under_floors(climber: Climber) -> Candidate:
+    """Descend from a tree that meets the floors."""
+    problem = climber.problem
+    return meet_floors(climber, needed_weight(problem), _first_bonus(problem).max())
+
+
 def needed_weight(problem: Problem) -> Floats:
     """Whole weights meet a floor only at a whole number, and the fines should know."""
     weights = problem.dataset.sample_weight

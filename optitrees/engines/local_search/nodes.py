@@ -125,6 +125,7 @@ def prune(search: Records, nodes: Records, lists: Ints) -> None:
             if split_cost <= node.loss or search.has_floors or search.price == 0:
                 node.cost = split_cost
             else:
+                search.gained += split_cost - node.loss
                 make_leaf(search, nodes, index, lists[LISTING])
                 mark_path(nodes, index)
 

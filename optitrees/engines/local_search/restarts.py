@@ -1,13 +1,16 @@
-"""Run the restarts of a search side by side, until a deadline or Ctrl-C."""
+"""Run restarts side by side, in threads or on a cluster, until a deadline or Ctrl-C."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from optitrees.model.tree import Tree
@@ -28,7 +31,7 @@ class Halt:
     """Tells running jobs to return what they have. Kernels poll `flag[0]`, without the GIL."""
 
     def __init__(self) -> None:
-        self.flag = np.zeros(1, np.uint8)
+        self.flag = np.zeros(1, np.int64)
 
     def __call__(self) -> bool:
         return bool(self.flag[0])
@@ -38,6 +41,19 @@ class Halt:
 
 
 Job = Callable[[int, np.random.Generator, Halt], Outcome]
+#: The arrays that are on the cluster: for the `id` of each, the array and its Dask future.
+Sent = dict[int, tuple[Any, Any]]
+_sent: ContextVar[Sent] = ContextVar("sent")
+
+
+@contextlib.contextmanager
+def sending_once() -> Iterator[None]:
+    """Within this, an array that one batch has sent to a cluster stays there for the next."""
+    token = _sent.set({})
+    try:
+        yield
+    finally:
+        _sent.reset(token)
 
 
 @dataclass(frozen=True)
@@ -61,7 +77,11 @@ def run_restarts(job: Job[Outcome], settings: Settings, title: str = "Restarts")
             bar.update()
 
     try:
-        stop = _run_in_threads(job, settings, record)
+        stop = _run(job, settings, record)
+        if 0 not in done:  # stopped before it began, or before a cluster answered
+            halt = Halt()
+            halt.set()
+            record(0, job(0, spawn(settings.seed, 0), halt))
     finally:
         if bar is not None:
             bar.close()
@@ -70,6 +90,19 @@ def run_restarts(job: Job[Outcome], settings: Settings, title: str = "Restarts")
 
 def spawn(seed: int, index: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
+
+
+def _run(
+    job: Job[Outcome], settings: Settings, record: Callable[[int, Outcome], None]
+) -> Stop | None:
+    client = getattr(get_active_backend()[0], "client", None)  # only Dask's backend has one
+    if client is None:
+        return _run_in_threads(job, settings, record)
+    from optitrees.engines.local_search import cluster
+
+    if cluster.is_on_worker():  # jobs that waited for jobs could fill the cluster and never end
+        return _run_in_threads(job, replace(settings, n_jobs=1), record)
+    return cluster.run_on_cluster(client, _sent.get({}), job, settings, record)
 
 
 def _run_in_threads(

@@ -1,37 +1,50 @@
-"""The engine: many restarts, and the best of their trees."""
+"""The engine: many restarts, and then more work on the best of their trees."""
 
-import functools
+import itertools
 import math
+from dataclasses import replace
 
-from optitrees.engines.local_search.axis import axis_restart
-from optitrees.engines.local_search.restarts import Candidate, Job, run_restarts
+from optitrees.engines.local_search.axis import restart_job
+from optitrees.engines.local_search.refine import refinement_job
+from optitrees.engines.local_search.restarts import Candidate, run_restarts
 from optitrees.model.tree import Tree
 from optitrees.problem.engine import Result, Settings
 from optitrees.problem.problem import InfeasibleError, Problem
+
+#: The share of the restarts that are refined, and the share of a time limit that they may all use.
+_REFINED_SHARE, _RESTARTS_SHARE = 0.1, 0.7
 
 
 def unsupported(problem: Problem) -> str | None:
     return None
 
 
-def restart_job(problem: Problem) -> Job[Candidate]:
-    return functools.partial(axis_restart, problem)
-
-
 def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
-    batch = run_restarts(restart_job(problem), settings)
-    ranked = sorted(
-        batch.results, key=lambda found: (round(found.objective, 12), found.tree.n_terms)
-    )
-    allowed = (
-        found.tree
-        for found in ranked
-        if found.objective < math.inf and not problem.violations(found.tree)
-    )
+    batch = run_restarts(restart_job(problem), settings.with_share_of_time(_RESTARTS_SHARE))
+    found, stop = _ranked(batch.results), batch.stop
+    if found and stop != "interrupted" and settings.seconds_left:
+        # Trees of equal objective are mostly the same tree.
+        distinct = [next(equal).tree for _, equal in itertools.groupby(found, _objective)]
+        starts = distinct[: math.ceil(_REFINED_SHARE * len(batch.results))]
+        job = refinement_job(problem, starts, settings.n_restarts)
+        batch = run_restarts(job, replace(settings, n_restarts=len(starts)), "Refining")
+        found, stop = _ranked(batch.results + found), batch.stop or stop
+    elif found and stop is None:
+        stop = "time_limit"
+    allowed = (one.tree for one in found if not problem.violations(one.tree))
     tree = problem.best_of(next(allowed, None), incumbent)
-    if tree is None and batch.stop is None:
+    if tree is None and stop is None:
         raise InfeasibleError(_explain(problem))
-    return Result(tree, stop=batch.stop)
+    return Result(tree, stop=stop)
+
+
+def _ranked(found: list[Candidate]) -> list[Candidate]:
+    feasible = [one for one in found if one.objective < math.inf]
+    return sorted(feasible, key=lambda one: (_objective(one), one.tree.n_terms))
+
+
+def _objective(found: Candidate) -> float:
+    return round(found.objective, 12)
 
 
 def _explain(problem: Problem) -> str:

@@ -61,7 +61,7 @@ SEARCH = _record(
 @by_reference
 class State(NamedTuple):
     search: Records  # one record
-    halt: NDArray[np.uint8]
+    halt: NDArray[np.int64]
     # The data
     ranks: Int32s
     y: Int32s
@@ -87,7 +87,7 @@ class State(NamedTuple):
 AGENDA, QUEUE, LISTING = range(3)
 
 
-def allocate(problem: Problem, halt: NDArray[np.uint8]) -> State:
+def allocate(problem: Problem, halt: NDArray[np.int64]) -> State:
     """Room for the largest allowed tree. Pages that a smaller tree never touches cost nothing."""
     data = problem.dataset
     n_rows, n_leaves = data.n_rows, problem.split_limit + 2

@@ -1,0 +1,161 @@
+"""The second stage: take the best restarts out of their local optima.
+
+A descent holds the subtrees while it moves a split, so it misses changes that pay only together.
+Two larger moves find those. One solves a subtree of depth two exactly. The other, a kick, forces a
+random split on a node, builds its subtrees afresh and descends. It is undone if the tree is worse.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from optitrees.engines.local_search.climber import Climber
+from optitrees.engines.local_search.depth_two import DepthTwo, count_usable_axes
+from optitrees.engines.local_search.floors import refine_under_floors
+from optitrees.engines.local_search.restarts import Candidate, Halt, Job
+from optitrees.engines.local_search.state import NONE, ROOT
+from optitrees.model.arrays import Ints
+from optitrees.model.splits import Split
+from optitrees.model.tree import Branch, Leaf, Tree
+from optitrees.problem.problem import Problem
+
+#: What the second stage may spend for each restart: this many kicks, and about these nanoseconds.
+_KICKS, _ALLOWANCE = 3, 3e7
+#: Nanoseconds for each row and axis in a descent, and for each further axis in a depth-two move.
+_DESCENT_WORK, _SCAN_WORK = 120, 6
+_EQUAL = 1e-12
+
+
+def refinement_job(problem: Problem, starts: Sequence[Tree], n_restarts: int) -> Job[Candidate]:
+    """Job i refines ``starts[i]``. The effort depends on the shape of the data, not on a clock."""
+    data, n_axes = problem.dataset, count_usable_axes(problem)
+    allowance = _ALLOWANCE * n_restarts / len(starts)
+    scan_work = _SCAN_WORK * data.n_rows * n_axes**2
+    uses_scan = 0 < scan_work <= allowance
+    work = _DESCENT_WORK * data.n_rows * data.n_features + scan_work * uses_scan
+    n_splits = int(data.n_values.sum())  # on a tiny table, more kicks would repeat themselves
+    n_kicks = int(min(allowance / work, _KICKS * min(n_restarts, n_splits) / len(starts)))
+    return functools.partial(_refine, problem, uses_scan, starts, n_kicks)
+
+
+def _refine(
+    problem: Problem,
+    uses_scan: bool,
+    starts: Sequence[Tree],
+    n_kicks: int,
+    index: int,
+    rng: np.random.Generator,
+    halt: Halt,
+) -> Candidate:
+    climber = Climber(problem, rng, halt)
+    climber.load(starts[index].to_node())
+    if problem.recall_needed.any():
+        return refine_under_floors(climber)
+    refiner = Refiner(climber, DepthTwo(problem, halt) if uses_scan else None, rng, halt)
+    refiner.descend()
+    for _ in range(n_kicks):
+        before, objective = climber.snapshot(), climber.objective
+        if halt() or not refiner.kick():
+            break
+        if climber.objective > objective + _EQUAL:
+            climber.restore(before)
+    return climber.candidate()
+
+
+class Refiner:
+    def __init__(
+        self, climber: Climber, depth_two: DepthTwo | None, rng: np.random.Generator, halt: Halt
+    ) -> None:
+        self.climber, self.depth_two, self.rng, self.halt = climber, depth_two, rng, halt
+        self.problem, self.data, self.nodes = climber.problem, climber.data, climber.nodes
+
+    def descend(self) -> None:
+        """Until neither a single move nor a depth-two move helps."""
+        climber, previous = self.climber, math.inf
+        climber.descend()
+        while climber.objective < previous:
+            previous = climber.objective
+            if not sum(self._solve_again(index) for index in self._lowest_subtrees()):
+                return
+            climber.descend()
+
+    def kick(self) -> bool:
+        """False if the tree has no node to kick."""
+        climber, nodes = self.climber, self.nodes
+        # With less room below a node, the other moves have tried everything there.
+        room = 3 if self.depth_two and self.depth_two.is_exhaustive else 2
+        listed = [
+            index
+            for index in climber.subtree(ROOT)
+            if nodes[index]["depth"] + room <= self.problem.depth_limit
+            and climber.share_of(index)[0] > _EQUAL
+            and (nodes[index]["left"] != NONE or self._spare_splits())
+        ]
+        if not listed:
+            return False
+        index = listed[self.rng.integers(len(listed))]
+        rows = climber.rows_of(index).copy()
+        split = self._random_split(index, rows)
+        goes_left = split.goes_left(
+            lambda j: self.data.matrix[self.data.source[rows], j].astype(float)
+        )
+        sides = rows[goes_left], rows[~goes_left]
+        if min(map(len, sides)) < self.problem.min_samples_leaf:
+            return True
+        climber.graft(index, Branch(split, Leaf(), Leaf()))
+        for side in self.rng.permutation(2):  # the first may use up the splits
+            child = int(nodes[index]["left"] + side)
+            if not self.depth_two or nodes[index]["depth"] + 3 != self.problem.max_depth:
+                climber.grow(self.data.n_features, top=child)
+            elif best := self.depth_two.best(sides[side], min(3, self._spare_splits())):
+                climber.graft(child, best)
+        self.descend()
+        return True
+
+    def _lowest_subtrees(self) -> list[int]:
+        """The largest subtrees that are at most two deep, and may be two deep."""
+        nodes, found, waiting = self.nodes, [], [ROOT]
+        for index in waiting if self.depth_two else ():
+            depth = nodes[index]["depth"]
+            if nodes["depth"][self.climber.subtree(index)].max() > depth + 2:
+                waiting += [int(nodes[index]["left"]), int(nodes[index]["right"])]
+            elif depth + 2 <= self.problem.max_depth:
+                found.append(index)
+        return found
+
+    def _solve_again(self, index: int) -> bool:
+        assert self.depth_two
+        loss, n_splits = self.climber.share_of(index)
+        most_splits = min(3, n_splits + self._spare_splits())
+        if self.halt() or most_splits < 2:
+            return False
+        objective = loss + self.problem.complexity * n_splits
+        best = self.depth_two.best(self.climber.rows_of(index), most_splits, objective)
+        if best is not None:
+            self.climber.graft(index, best)
+        return best is not None
+
+    def _spare_splits(self) -> int:
+        return self.problem.split_limit - int(self.climber.search["n_splits"])
+
+    def _random_split(self, index: int, rows: Ints) -> Split:
+        """A threshold lies beside a misclassified row. Half of the time the column stays."""
+        data, rng, node = self.data, self.rng, self.nodes[index]
+        feature = int(rng.integers(data.n_features))
+        used = self.climber.features_used()
+        if node["left"] != NONE and rng.random() < 0.5:
+            feature = int(node["feature"])
+        elif len(used) >= (self.problem.max_features_used or math.inf):
+            feature = used[feature % len(used)]
+        if data.is_categorical[feature]:
+            lean = rng.normal(size=data.n_values[feature] + 1)
+            if rng.random() < 0.5:  # levels of like classes stay together
+                pull = data.weight[rows] * rng.normal(size=data.n_classes)[data.y[rows]]
+                lean = np.bincount(data.ranks[feature, rows], pull).astype(np.float64)
+            return data.subset_split(feature, np.flatnonzero(lean > 0))
+        wrong = self.climber.wrong_rows(index)
+        pool = wrong if len(wrong) else rows
+        rank = data.ranks[feature, pool[rng.integers(len(pool))]] - rng.integers(2)
+        return data.threshold_split(feature, rank, bool(rng.integers(2)))
