@@ -11,4 +11,5 @@ __all__ = ["solve", "unsupported"]
 
 
 def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
-    return (plane_search if problem.hyperplanes else search).solve(problem, incumbent, settings)
+    engine = plane_search.solve if problem.hyperplanes else search.solve
+    return engine(problem, incumbent, settings)
