@@ -62,6 +62,6 @@ class DepthTwo:
             return None
         restrict(self.rules, space.rows._replace(block=block), 0, 1, 1, self.rows)
         bounds, plan = np.zeros(len(space.axes), np.int64), np.empty(PLAN_SIZE, np.int64)
-        _, cost = solve_depth_two(self.rules, self.rows, *self.scan, n_splits, cap, 0, bounds, plan)
+        _, cost = solve_depth_two(self.rules, self.rows, *self.scan, n_splits, cap, bounds, plan)
         self.known[key] = min(cost, cap)
         return space.build(unpack_plan(plan), inside) if cost < cap else None
