@@ -13,7 +13,6 @@ from optitrees import solvers
 from optitrees.fitting import SearchEstimator
 from optitrees.model.tree import Leaf, Tree
 from optitrees.problem.finish import finish
-from optitrees.problem.margin import centre_planes
 from optitrees.problem.problem import InfeasibleError, Problem
 from optitrees.problem.simplify import simplify
 from optitrees.problem.training import per_class, training_data
@@ -163,7 +162,7 @@ class OptimalTreeClassifier(SearchEstimator):
         problem, result, solver = self._search(problem, settings)
         tree = result.tree or problem.best_of(Tree.from_node(Leaf()))
         if tree is not None:
-            tree = finish(problem.dataset, centre_planes(problem.dataset, simplify(problem, tree)))
+            tree = finish(problem.dataset, simplify(problem, tree))
             self.objective_, self.lower_bound_, self.status_ = judge(problem, tree, result)
             self.gap_ = self.objective_ - self.lower_bound_
             self.complexity_, self.solver_ = problem.complexity, solver

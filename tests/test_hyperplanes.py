@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from optitrees import OptimalTreeClassifier, load
+from optitrees import OptimalTreeClassifier, TriageRuleClassifier, load
 from optitrees.model.splits import PlaneSplit
 from tests.oracle import random_table
 
@@ -134,6 +134,25 @@ def test_a_plane_meets_floors_that_no_axis_tree_can():
     assert fit(X, y, **shared).score(X, y) >= 0.97
     with pytest.raises(ValueError, match="min_recall"):
         fit(X, y, max_hyperplane_features=2, **shared)
+
+
+def test_a_triage_rule_gets_a_short_plane():
+    X, y = patients(200)
+    settings = {"shape": "tree", "max_depth": 1, "complexity": 0.01, "n_restarts": 8}
+    rule = TriageRuleClassifier(split="hyperplane", pos_label="admit", random_state=0, **settings)
+    (plane,) = planes(rule.fit(X, y))
+    assert rule.score(X, y) > 0.95
+    assert 1 in np.abs(np.hstack(plane.coefficients))
+
+
+@pytest.mark.parametrize("criterion", ["misclassification", "gini", "entropy"])
+def test_class_weights_move_the_plane(criterion):
+    X, y = patients(300, noise=20)
+    shared = {"max_depth": 1, "complexity": 0.002, "criterion": criterion}
+    light, heavy = (fit(X, y, class_weight={"admit": weight}, **shared) for weight in (0.2, 5))
+    assert planes(light)
+    assert planes(heavy)
+    assert np.mean(heavy.predict(X) == "admit") > np.mean(light.predict(X) == "admit") + 0.1
 
 
 def test_complexity_is_paid_for_each_column():

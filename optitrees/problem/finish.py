@@ -17,6 +17,7 @@ from optitrees.model.splits import (
 )
 from optitrees.model.tree import Branch, Leaf, Node, NodeStatistics, Tree
 from optitrees.problem.dataset import Dataset
+from optitrees.problem.margin import centre_planes
 from optitrees.problem.objective import resolve_labels
 
 
@@ -53,7 +54,7 @@ def finish(data: Dataset, tree: Tree) -> Tree:
         )
         return Branch(final, visit(node.left, left), visit(node.right, right))
 
-    shaped = Tree.from_node(visit(tree.to_node(), np.arange(data.n_rows)))
+    shaped = Tree.from_node(visit(centre_planes(data, tree).to_node(), np.arange(data.n_rows)))
     statistics = NodeStatistics(np.array(counts, np.int64), np.array(weights), np.array(n_missing))
     labels = resolve_labels(statistics.weights, shaped.labels)
     return replace(shaped, labels=labels, statistics=statistics)

@@ -25,7 +25,7 @@ _INTERCEPT = 1e3
 def centre_planes(data: Dataset, tree: Tree) -> Tree:
     """The same partition of the training rows, with planes that are central and short to write.
 
-    Every split must have rows on both sides, as it has after `simplify`.
+    Every split must have rows on both sides.
     """
     if not any(isinstance(split, PlaneSplit) for split in tree.splits):
         return tree
@@ -115,10 +115,10 @@ def _candidates(
 
 
 def _with_a_zero_level(terms: Terms, weights: Floats) -> Floats:
-    """Take the least points of each categorical column from all of its levels."""
+    """Count each categorical column's points from its median level, so that most are near 0."""
     weights = weights.copy()
     for span in terms.level_spans:
-        weights[span] -= weights[span].min()
+        weights[span] -= np.quantile(weights[span], 0.5, method="lower")
     return weights
 
 

@@ -74,8 +74,14 @@ class Climber:
             tree = better
         return tree
 
-    def total(self, subtree: Subtree, outside: Outside) -> float:
+    def _total(self, subtree: Subtree, outside: Outside) -> float:
         return subtree.cost + self.builder.fines(subtree.recalled + outside.recalled)
+
+    def with_bonus(self) -> Floats:
+        """Class weights with a random bonus on each floored class, for its unknown multiplier."""
+        weights = self.data.class_weight
+        bonus = np.exp(self.rng.uniform(-1, 3, len(weights))) * (self.builder.needed > 0)
+        return np.asarray(weights + weights.max() * bonus)
 
     def _pass(self, node: Subtree, outside: Outside) -> Subtree:
         """Visit the children, then the node. Only a subtree that has changed is a new object."""
@@ -88,8 +94,8 @@ class Climber:
         if node.settled or self.halt():
             return node
         moves = self._fork_moves(node, outside) if node.fork else self._leaf_moves(node, outside)
-        best = min(filter(None, moves), key=lambda move: self.total(move, outside), default=node)
-        if self.total(best, outside) < self.total(node, outside) - self.builder.margin:
+        best = min(filter(None, moves), key=lambda move: self._total(move, outside), default=node)
+        if self._total(best, outside) < self._total(node, outside) - self.builder.margin:
             return best
         # A limit on the whole tree can loosen while the node stays as it is.
         problem = self.problem
@@ -103,7 +109,7 @@ class Climber:
             if may_grow:
                 yield self._sprout(leaf, leaf, leaf, outside, criterion)
             return
-        for label in np.flatnonzero(leaf.weights).tolist():
+        for label in np.unique(self.data.y[leaf.rows]).tolist():
             other = self.builder.leaf(leaf.rows, label, leaf.weights)
             yield other
             if may_grow and label != leaf.label:
@@ -113,12 +119,8 @@ class Climber:
     def _fork_moves(self, node: Subtree, outside: Outside) -> Iterator[Subtree | None]:
         """Make the node a leaf, put a child in its place, or give it a new split."""
         assert node.fork is not None
-        builder, contest, rows, (rule, left, right) = (
-            self.builder,
-            self.contest,
-            node.rows,
-            node.fork,
-        )
+        builder, contest, rows = self.builder, self.contest, node.rows
+        rule, left, right = node.fork
         yield (leaf := builder.leaf(rows, weights=node.weights))
         if self.thorough and node.n_splits > 1:  # one plane may do the work of the whole subtree
             yield from self._leaf_moves(leaf, outside)
@@ -196,9 +198,6 @@ class Climber:
         return features[: 1 + int((1 - noise) * len(features))]
 
     def _row_weights(self, rows: Ints) -> Floats:
-        """Under `min_recall`, a floored class gets a random bonus: its unknown multiplier."""
-        data = self.data
         if not self.builder.has_floors:
-            return data.weight[rows]
-        bonus = np.exp(self.rng.uniform(-1, 3, data.n_classes)) * (self.builder.needed > 0)
-        return np.asarray(data.weight[rows] * (1 + bonus[data.y[rows]]))
+            return self.data.weight[rows]
+        return np.asarray(self.data.sample_weight[rows] * self.with_bonus()[self.data.y[rows]])

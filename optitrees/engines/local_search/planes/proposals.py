@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optitrees.engines.local_search.planes.block import Block, Trial, count_columns, gather
+from optitrees.engines.local_search.planes.block import START, Block, Trial, count_columns, gather
 from optitrees.engines.local_search.planes.coefficients import descend
 from optitrees.engines.local_search.planes.linear import Model, sparse_start
 from optitrees.engines.local_search.planes.space import Plane, Space
@@ -15,9 +15,7 @@ from optitrees.model.arrays import Floats, Ints
 _SAMPLE = 2048
 _RANDOM_START_SHARE = 0.15
 #: The penalty on the standardised weights of the linear start, against rows of mean weight 1.
-_RIDGE = 1.0
-#: All but none, for rows that a plane may separate.
-_LEAST_RIDGE = 1e-6
+_RIDGE, _LEAST_RIDGE = 1.0, 1e-6
 #: A node with more terms than this fits only those that best tell its two sides apart.
 _MOST_TERMS = 96
 #: In prices of a column, so that without a penalty every gain counts.
@@ -69,7 +67,7 @@ class Proposer:
         """
         if not len(self.allowed):
             return None
-        linear, net = self._linear(_RIDGE)
+        linear, net = self._linear(_RIDGE, self._worth_fitting())
         ceiling = np.maximum(self.gain, 0).sum()
         toll = min(math.sqrt(max(0.0, ceiling - net)), _MOST_TOLL * self.block.price)
         starts = [(linear, 0.0)]
@@ -77,8 +75,8 @@ class Proposer:
             starts.append((start[self.terms], 0.0))
         if self.thorough or self.rng.random() < _RANDOM_START_SHARE:
             starts.append((self._random(), toll))
-        if self.thorough:
-            steep, net = self._linear(_LEAST_RIDGE)
+        if self.thorough and linear.any():
+            steep, net = self._steep(linear)
             paid = self.block.price * count_columns(self.block.columns, steep)[0]
             starts.append((steep, 0.0 if net + paid > ceiling - 1e-7 else toll))
         best, earned = None, -math.inf
@@ -99,9 +97,19 @@ class Proposer:
         missing_left = bool(self.gain @ (self.trial.n_absent > 0) <= 0)
         return Plane(weights, float(threshold), missing_left)
 
-    def _linear(self, ridge: float) -> tuple[Floats, float]:
-        """The sparse linear start, and what it earns."""
-        block, terms, kept = self.block, self.terms, self._worth_fitting()
+    def _steep(self, linear: Floats) -> tuple[Floats, float]:
+        """The linear start with all but no ridge, for rows that a plane may separate.
+
+        Enough columns separate any rows, so it gets no further ones unless they are nearly free.
+        """
+        if self.block.price * len(self.allowed) < 1:
+            return self._linear(_LEAST_RIDGE, self._worth_fitting())
+        is_used = np.logical_or.reduceat(linear != 0, self.block.columns[:, START])
+        return self._linear(_LEAST_RIDGE, self.allowed[is_used])
+
+    def _linear(self, ridge: float, kept: Ints) -> tuple[Floats, float]:
+        """The sparse linear start on some columns, and what it earns."""
+        block, terms = self.block, self.terms
         if len(kept) < len(self.allowed):
             block, terms = self._block(kept)
         best, weights = np.zeros(len(terms)), np.zeros(len(self.space.table))
@@ -122,7 +130,7 @@ class Proposer:
             points = self.block.points
             strength = np.einsum("tr,r->t", points, lean) ** 2
             strength /= np.einsum("tr,tr->t", points, points) + 1
-            by_column = np.maximum.reduceat(strength, self.block.columns[:, 0])
+            by_column = np.maximum.reduceat(strength, self.block.columns[:, START])
             kept = kept[np.argsort(-by_column[kept], kind="stable")]
             kept = np.sort(kept[widths[kept].cumsum() <= _MOST_TERMS])
         return self.allowed[kept]
@@ -143,7 +151,7 @@ class Proposer:
         columns = np.empty((len(chosen), 5), np.int64)
         stops = widths.cumsum()
         columns.T[:] = stops - widths, stops, widths > 1, 0 * widths, self.is_new[chosen]
-        terms = np.arange(widths.sum()) + (starts - columns[:, 0]).repeat(widths)
+        terms = np.arange(widths.sum()) + (starts - columns[:, START]).repeat(widths)
         points = np.empty((len(terms), len(self.rows)), np.float32)
         absent = np.empty((len(chosen), len(self.rows)), np.bool_)
         gather(space.table, starts, self.rows, points, absent, columns)

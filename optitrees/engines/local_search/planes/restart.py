@@ -27,8 +27,7 @@ def climb(climber: Climber, index: int) -> Subtree:
     if problem.min_recall is None:
         return climber.descend(climber.grow(climber.stump(), Outside(), noise))
     # Search freely first, with a bonus on each floored class, and then under the floors.
-    bonus = np.exp(rng.uniform(-1, 3, data.n_classes)) * (problem.min_recall > 0)
-    weighted = replace(data, class_weight=data.class_weight * (1 + bonus))
+    weighted = replace(data, class_weight=climber.with_bonus())
     free = replace(problem, dataset=weighted, min_recall=None, criterion="misclassification")
     start = climb(Climber(free, climber.space, rng, climber.halt), index)
     return climber.descend(climber.builder.repriced(start))

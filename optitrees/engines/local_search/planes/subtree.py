@@ -160,7 +160,7 @@ class Builder:
             labels = np.array([leaf.label for leaf in leaves])
             return np.asarray(labels[:, None] != np.arange(self.data.n_classes), np.float64)
         weights = np.array([leaf.weights for leaf in leaves])
-        shares = weights / weights.sum(axis=1, keepdims=True)
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         if self.problem.criterion == "gini":
             return np.asarray(1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True))
         return np.asarray(-np.log2(np.maximum(shares, 2.0**-8)))
