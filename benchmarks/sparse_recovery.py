@@ -1,6 +1,6 @@
 """Support recovery by stable regression: figures 1 and 2 of Bertsimas and Paskov (2020).
 
-    python benchmarks/sparse_recovery.py [--seeds 20] [--trials recovery.csv]
+    python benchmarks/sparse_recovery.py [--seeds 30] [--trials recovery.csv]
 
 "Hardest rows" is their problem (4), on the hardest 70% of the rows. "Random rows" is problem (5),
 the same program on a random 70%, and "All rows" is (5) with nothing held out. Where s is unknown,
@@ -50,7 +50,7 @@ def plot(table, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--trials", type=Path, default=Path("recovery.csv"))
     parser.add_argument("--image", default="docs/images/sparse_recovery.png")
     args = parser.parse_args()
