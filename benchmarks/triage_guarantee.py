@@ -33,7 +33,7 @@ def study(population, n_cases, seed, **parameters):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=100, help="with confidence; a fifth without")
+    parser.add_argument("--studies", type=int, default=50, help="with confidence; a fifth without")
     n_studies = parser.parse_args().studies
     warnings.filterwarnings("ignore", "The rule flags nearly everyone")
     print_header(

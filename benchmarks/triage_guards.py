@@ -17,7 +17,7 @@ GUARDS = [
 ]
 
 if __name__ == "__main__":
-    parser = triage_data.parser(__doc__, triage_data.TUNING, 4)
+    parser = triage_data.parser(__doc__, triage_data.TUNING, 3)
     parser.set_defaults(depths=[3])
     arguments = parser.parse_args()
     seeds, quick = range(100, 100 + arguments.splits), {"n_restarts": 30, "solver": "local_search"}

@@ -1,5 +1,7 @@
 """Risk trees beside CART of the same depth: test AUC, Brier score and calibration error."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import triage_data
@@ -24,7 +26,7 @@ def scores(model, X, y, seed):
 
 def compare(X, y, depth, seed):
     shared = {"max_depth": depth, "random_state": seed}
-    ours = TriageRuleClassifier(criterion="entropy", pos_label=True, min_sensitivity=0.5, **shared)
+    ours = TriageRuleClassifier(criterion="entropy", pos_label=True, n_restarts=20, **shared)
     carts = (DecisionTreeClassifier(criterion=name, **shared) for name in ("entropy", "gini"))
     return [scores(ours, X, y, seed), *(scores(cart, one_hot(X), y, seed) for cart in carts)]
 
@@ -36,7 +38,8 @@ def report(name, depth, found):
 
 if __name__ == "__main__":
     sets = [*triage_data.TUNING, *triage_data.UNSEEN, "headInjury"]
-    arguments = triage_data.parser(__doc__, sets, 3).parse_args()
+    arguments = triage_data.parser(__doc__, sets, 2).parse_args()
+    warnings.filterwarnings("ignore", "The rule flags nearly everyone")
     titles = "AUC", "CART, entropy", "CART, Gini", "Brier", "CART", "Calibration error", "CART"
     print_header("Set", "Depth", *titles)
     for depth in arguments.depths:

@@ -24,6 +24,8 @@ from optitrees.triage.task import Rule, Task
 
 #: The shares of cases that the rungs of the frontier may miss.
 _MISSES = (0, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7)
+#: More rungs, as multiples of the misses allowed: a reserve and a guarantee choose among these.
+_NEAR_THE_FLOOR = np.array([0.5, 0.6, 0.7, 0.8, 0.9, 1.2])
 #: With no more cases than this, there is a rung for every number of misses.
 _FEW_CASES = 30
 #: The cells of the table that `solver="auto"` may read for a proof, which is about a second.
@@ -203,10 +205,11 @@ class Finder:
 
 def _rungs(task: Task) -> Floats:
     """The weight of cases that each rung may miss. One of them is the task's own."""
-    allowed = np.append(np.array(_MISSES) * task.cases, task.allowed * np.array([0.8, 1.2]))
+    allowed = np.append(np.array(_MISSES) * task.cases, task.allowed * _NEAR_THE_FLOOR)
     weights = task.data.sample_weight[task.is_case]
     if task.margin or (weights != weights.round()).any():
-        allowed = allowed[abs(allowed - task.allowed) > 1e-9 * task.cases] + 1e-12 * task.cases
+        allowed = allowed[abs(allowed - task.allowed) > 1e-9 * task.cases]
+        allowed = ((allowed / task.cases).round(9) + 1e-12) * task.cases
         return np.unique([*allowed, task.allowed])
     whole = np.arange(task.cases) if task.cases <= _FEW_CASES else np.floor(allowed + 1e-9)
     return np.unique([*whole, math.floor(task.allowed)]).astype(np.float64)
