@@ -44,8 +44,9 @@ class StableRegressor(RegressorMixin, BaseEstimator):
     loss : {"absolute", "squared"}, default="absolute"
         A row's loss: ``|r|`` or ``r**2`` for its residual ``r``.
     alpha : float or "auto", default=0.0
-        The strength of the penalty. "auto" tries 13 values and keeps the one whose fit has the
-        least mean loss on its easy rows.
+        The strength of the penalty. "auto" tries up to 13 values, from weak to strong, and keeps
+        the one whose fit has the least mean loss on its easy rows. It stops when the hard rows lose
+        more than overfitting can explain.
     l1_ratio : float, default=1.0
         1 is the lasso, 0 is ridge, and anything between is the elastic net.
     n_nonzero : int, "auto" or None, default=None

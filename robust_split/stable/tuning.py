@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robust_split.arrays import Floats, Matrix
+from robust_split.hard_rows import rounding_error
 from robust_split.stable.problem import Objective, Problem
 from robust_split.stable.solve import Solution, solve_stable
 from robust_split.status import Deadline
@@ -18,25 +19,37 @@ def choose_alpha(
 ) -> tuple[float, Solution]:
     """The penalty whose fit has the least loss on its own easy rows, and that fit.
 
+    A strong penalty can win that contest by giving up the hard rows: if y often takes one value, a
+    constant has no loss on its easy rows at all. So the penalty rises only while the hard rows lose
+    no more than the weakest fit could have gained by overfitting.
+
     Of penalties that tie, the largest wins. If the search is cut short, the status says so.
     """
     best: tuple[float, Solution] | None = None
-    least, start = math.inf, None
-    for alpha in alpha_grid(X, y, objective).tolist():
+    least, ceiling, start = math.inf, math.inf, None
+    rounding = float(objective.losses(np.array(rounding_error(y))))
+    for alpha in alpha_grid(X, y, objective)[::-1].tolist():
         solution = solve_stable(X, y, replace(objective, alpha=alpha), deadline, start)
-        error = easy_loss(solution.residuals(X, y), objective)
-        if best is None or error < least * (1 - 1e-6):
-            best, least = (alpha, solution), error
+        losses = np.sort(objective.losses(solution.residuals(X, y))) + rounding
+        easy, hard = losses[: -objective.k].mean(), losses[-objective.k :].mean()
+        if best is None:
+            ceiling = hard * _optimism(solution, objective, len(y))
+        if best is None or (hard <= ceiling and easy <= least * (1 + 1e-6)):
+            best, least = (alpha, solution), min(easy, least)
         if solution.status != "optimal":
             return best[0], replace(best[1], status=solution.status)
+        if hard > ceiling:
+            break
         start = solution.coef
     assert best is not None
     return best
 
 
-def easy_loss(residuals: Floats, objective: Objective) -> float:
-    """The mean loss of the rows that are not among the k hardest."""
-    return float(np.sort(objective.losses(residuals))[: -objective.k].mean())
+def _optimism(solution: Solution, objective: Objective, n_rows: int) -> float:
+    """The loss on new rows over the loss in training, by Akaike's final prediction error."""
+    n_fitted = min(int(np.count_nonzero(solution.coef)) + objective.fit_intercept, n_rows - 1)
+    of_squares = (n_rows + n_fitted) / (n_rows - n_fitted)
+    return of_squares if objective.loss == "squared" else math.sqrt(of_squares)
 
 
 def alpha_grid(X: Matrix, y: Floats, objective: Objective) -> Floats:
@@ -48,6 +61,8 @@ def alpha_grid(X: Matrix, y: Floats, objective: Objective) -> Floats:
     constant = solve_stable(X[:, :0], y, objective, Deadline())
     residuals = y - constant.intercept
     slopes = Problem.of(X[:, :0], y, objective).subgradient(residuals)
+    # At a residual of zero any slope is a subgradient, and the wrong one cancels all the others.
+    slopes[np.abs(residuals) <= rounding_error(y)] = 0.0
     if objective.fit_intercept:
         slopes -= slopes.mean()
     pull = float(np.abs(X.T @ slopes).max()) / objective.k

@@ -102,17 +102,32 @@ def test_ties_go_to_the_earliest_rows():
 def test_auto_alpha_has_the_least_loss_on_its_easy_rows(loss, l1_ratio):
     X, y = make_data(60, 8)
 
-    def easy_loss(alpha):
+    def fit(alpha):
         model = StableRegressor(loss=loss, alpha=alpha, l1_ratio=l1_ratio).fit(X, y)
-        errors = np.abs(y - model.predict(X))[~model.hard_mask_]
-        return model.alpha_, np.mean(errors if loss == "absolute" else errors**2)
+        losses = np.abs(y - model.predict(X)) ** power
+        return model.alpha_, losses[~model.hard_mask_].mean(), losses[model.hard_mask_].mean()
 
+    power = 1 if loss == "absolute" else 2
     grid = alpha_grid(standardise(X), y, Objective(42, loss, l1_ratio=l1_ratio))
-    losses = [easy_loss(alpha)[1] for alpha in grid]
-    chosen, least = easy_loss("auto")
-    assert np.isclose(grid, chosen).any()
-    assert least == pytest.approx(min(losses), rel=1e-4)
-    assert least < 0.8 * losses[0]
+    _, easy, hard = np.transpose([fit(alpha) for alpha in grid])
+    allowed = hard <= hard[-1] * ((60 + 9) / (60 - 9)) ** (power / 2)
+    chosen, least, _ = fit("auto")
+    assert np.isclose(grid[allowed], chosen).any()
+    assert least == pytest.approx(easy[allowed].min(), rel=1e-4)
+    assert least < 0.8 * easy[0]
+
+
+@pytest.mark.parametrize("hard_fraction", [0.7, 0.9])
+def test_auto_alpha_does_not_settle_for_the_commonest_target(hard_fraction):
+    rng = np.random.default_rng(0)
+    y = (rng.random(200) < 0.35) * 1.0
+    X = y[:, None] + rng.normal(0, 0.4, (200, 3))
+    assert StableRegressor(hard_fraction=hard_fraction, alpha="auto").fit(X, y).score(X, y) > 0.7
+
+
+def test_a_target_of_mostly_zeros_has_a_grid_of_penalties():
+    X = standardise(np.arange(20.0)[:, None])
+    assert alpha_grid(X, (np.arange(20) > 15) * 1.0, Objective(20)).min() > 0
 
 
 @pytest.mark.parametrize("loss", LOSSES)
