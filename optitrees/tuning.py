@@ -4,14 +4,15 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from optitrees.engines.local_search.axis import restart_job
+from optitrees.engines.local_search.axis import AxisRestart
 from optitrees.engines.local_search.floors import estimate_bonus
 from optitrees.engines.local_search.planes.path import penalty_path
-from optitrees.engines.local_search.restarts import Candidate, Halt, Job, run_restarts
+from optitrees.engines.local_search.restarts import Halt, run_restarts
 from optitrees.model.arrays import Bools, Floats, Ints
 from optitrees.model.tree import Tree
 from optitrees.problem.dataset import Dataset
@@ -22,10 +23,26 @@ from optitrees.problem.problem import Problem
 _N_FOLDS = 5
 #: Folds are used until this many rows have been validated.
 _ENOUGH_ROWS = 4000
-#: The share of a fold's restarts whose validation curves are averaged.
+#: The share of a fold's restarts whose held-out losses are averaged, at each penalty.
 _KEPT_SHARE = 0.1
 #: Penalties tried for each doubling, and the width, in doublings, over which curves are smoothed.
 _STEPS, _SMOOTHING = 8, 0.5
+#: Penalties within this many standard errors of the best are as good. Of those, the one this far
+#: from the lowest to the highest is chosen: a smaller tree, but not at the edge of losing a split.
+_TOLERANCE, _LEANING = 0.2, 0.7
+
+
+class Path(NamedTuple):
+    """For each penalty, the objective of a tree's best pruning, and its loss on held-out rows."""
+
+    costs: Floats
+    losses: Floats
+
+
+class _Trial(NamedTuple):
+    fold: int
+    tree: Tree
+    path: Path
 
 
 def choose_complexity(problem: Problem, settings: Settings) -> tuple[float, Result]:
@@ -44,23 +61,26 @@ def choose_complexity(problem: Problem, settings: Settings) -> tuple[float, Resu
     if problem.hyperplanes:
         return _choose_for_planes(problem, free, settings)
     held_out = _validation_masks(data, settings)
-    jobs = [restart_job(_training_problem(free, ~mask)) for mask in held_out]
-    batch = run_restarts(functools.partial(_fold_restart, jobs), settings, "Tuning")
     penalties = _penalties(free)
+    folds = [(AxisRestart(_training_problem(free, ~mask)), mask) for mask in held_out]
+    job = functools.partial(_fold_restart, free, folds, penalties)
+    batch = run_restarts(job, settings, "Tuning")
     curve = np.zeros(len(penalties))
-    for fold, mask in enumerate(held_out):
-        found = sorted((c for f, c in batch.results if f == fold), key=lambda c: c.objective)
-        kept = found[: math.ceil(_KEPT_SHARE * len(found))]
-        for candidate in kept:
-            curve += validation_curve(free, candidate.tree, mask, penalties) / len(kept)
+    for fold in {trial.fold for trial in batch.results}:
+        paths = [trial.path for trial in batch.results if trial.fold == fold]
+        costs, losses = map(np.array, zip(*paths, strict=True))
+        kept = costs.argsort(axis=0, kind="stable")[: math.ceil(_KEPT_SHARE * len(paths))]
+        curve += np.take_along_axis(losses, kept, axis=0).mean(axis=0)
+    weight = free.dataset.weight
+    noise = math.sqrt(curve.min() * np.average(weight, weights=weight))
+    chosen = _lowest(penalties, curve, _TOLERANCE * noise, _LEANING)
+    best = min(batch.results, key=lambda trial: trial.path.costs[penalties.searchsorted(chosen)])
     # The bonus on floored classes adds weight, but a split costs the same in the problem's units.
-    complexity = _lowest(penalties, curve) * free.dataset.total_weight / data.total_weight
-    best = min((candidate for _, candidate in batch.results), key=lambda c: c.objective)
+    complexity = chosen * free.dataset.total_weight / data.total_weight
     return complexity, Result(problem.best_of(best.tree), stop=batch.stop)
 
 
-def validation_curve(problem: Problem, tree: Tree, held_out: Bools, penalties: Floats) -> Floats:
-    """For each penalty, the held-out loss of the pruning that is best on the other rows."""
+def pruning_path(problem: Problem, tree: Tree, held_out: Bools, penalties: Floats) -> Path:
     data = problem.dataset
     leaves = tree.apply(data.matrix)[data.source]
     training, validation = (_node_weights(data, tree, leaves, m) for m in (~held_out, held_out))
@@ -78,7 +98,7 @@ def validation_curve(problem: Problem, tree: Tree, held_out: Bools, penalties: F
             is_kept, left[1] + right[1], validated[node]
         )
 
-    return np.broadcast_to(visit(0)[1], penalties.shape)
+    return Path(*(np.broadcast_to(values, penalties.shape) for values in visit(0)))
 
 
 def _choose_for_planes(problem: Problem, free: Problem, settings: Settings) -> tuple[float, Result]:
@@ -112,7 +132,7 @@ def _fold_path(
     """A fold's held-out loss and tree at each penalty. A term costs as many rows as in the fit."""
     mask = held_out[fold]
     trees = penalty_path(_training_problem(problem, ~mask), penalties / (~mask).mean(), rng, halt)
-    return [validation_curve(problem, tree, mask, np.zeros(1))[0] for tree in trees], trees
+    return [pruning_path(problem, tree, mask, np.zeros(1)).losses[0] for tree in trees], trees
 
 
 def _once(settings: Settings) -> Settings:
@@ -127,11 +147,23 @@ def _without_floors(problem: Problem, index: int, rng: np.random.Generator, halt
 
 
 def _fold_restart(
-    jobs: Sequence[Job[Candidate]], index: int, rng: np.random.Generator, halt: Halt
-) -> tuple[int, Candidate]:
-    """Folds take turns, so that a stop finds them equally far."""
-    turn, fold = divmod(index, len(jobs))
-    return fold, jobs[fold](turn, rng, halt)
+    problem: Problem,
+    folds: Sequence[tuple[AxisRestart, Bools]],
+    penalties: Floats,
+    index: int,
+    rng: np.random.Generator,
+    halt: Halt,
+) -> _Trial:
+    """Folds take turns, so that a stop finds them equally far.
+
+    Every other restart has a penalty. A tree fitted without one often spends its top splits on
+    noise, and then no pruning of it is the good small tree.
+    """
+    turn, fold = divmod(index, len(folds))
+    restart, held_out = folds[fold]
+    penalty = penalties[int(len(penalties) * rng.uniform(0.2, 0.8))] if turn % 2 else 0.0
+    tree = restart(turn, rng, halt, float(penalty)).tree
+    return _Trial(fold, tree, pruning_path(problem, tree, held_out, penalties))
 
 
 def _validation_masks(data: Dataset, settings: Settings) -> list[Bools]:
@@ -161,11 +193,11 @@ def _penalties(problem: Problem) -> Floats:
     return np.asarray(lowest * 2 ** (np.arange(n_steps) / _STEPS))
 
 
-def _lowest(penalties: Floats, curve: Floats) -> float:
-    """The middle of the penalties at which the smoothed curve is lowest."""
+def _lowest(penalties: Floats, curve: Floats, tolerance: float = 0, leaning: float = 0.5) -> float:
+    """One of the penalties at which the smoothed curve is lowest; by default the middle one."""
     smooth = gaussian_filter1d(curve, _STEPS * _SMOOTHING, mode="nearest")
-    best = np.flatnonzero(smooth <= smooth.min() + 1e-9 * smooth.max())
-    return float(penalties[best[len(best) // 2]])
+    best = np.flatnonzero(smooth <= smooth.min() + tolerance + 1e-9 * smooth.max())
+    return float(penalties[best[int(leaning * len(best))]])
 
 
 def _node_weights(data: Dataset, tree: Tree, leaves: Ints, rows: Bools) -> Floats:

@@ -9,7 +9,7 @@ from optitrees import OptimalTreeClassifier
 from optitrees.engines.local_search import search
 from optitrees.model.tree import Branch, Leaf, Tree
 from optitrees.problem.engine import Settings
-from optitrees.tuning import validation_curve
+from optitrees.tuning import pruning_path
 from tests.oracle import make_problem
 
 
@@ -47,7 +47,7 @@ def test_the_curve_is_the_held_out_error_of_the_best_pruning():
         votes = np.bincount(leaves, data.weight * ~held_out * (2 * data.y - 1))
         expected.append(data.weight @ (held_out & ((votes[leaves] > 0) != data.y)))
     assert len(set(expected)) > 2
-    assert validation_curve(problem, tree, held_out, penalties) == pytest.approx(expected)
+    assert pruning_path(problem, tree, held_out, penalties).losses == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("criterion", ["misclassification", "gini", "entropy"])
@@ -56,6 +56,16 @@ def test_it_keeps_the_signal_and_drops_the_noise(criterion):
     assert model.complexity_ > 0
     assert model.get_n_leaves() == 3
     assert model.tree_.features_used == {0, 1}
+
+
+def test_a_planted_tree_is_found_although_deeper_trees_do_not_contain_it():
+    sizes = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.random((750, 4))
+        y = np.where(X[:, 0] > 0.5, X[:, 1] > 0.6, X[:, 2] > 0.85) ^ (rng.random(750) < 0.05)
+        sizes.append(tuned().set_params(n_restarts=50).fit(X, y).get_n_leaves())
+    assert sizes == [4] * 4
 
 
 def test_pure_noise_gives_one_leaf():

@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import replace
 
-from optitrees.engines.local_search.axis import restart_job
+from optitrees.engines.local_search.axis import AxisRestart
 from optitrees.engines.local_search.refine import refinement_job
 from optitrees.engines.local_search.restarts import Candidate, run_restarts
 from optitrees.model.tree import Tree
@@ -20,7 +20,7 @@ def unsupported(problem: Problem) -> str | None:
 
 
 def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
-    batch = run_restarts(restart_job(problem), settings.with_share_of_time(_RESTARTS_SHARE))
+    batch = run_restarts(AxisRestart(problem), settings.with_share_of_time(_RESTARTS_SHARE))
     found, stop = _ranked(batch.results), batch.stop
     if found and stop != "interrupted" and settings.seconds_left:
         # Trees of equal objective are mostly the same tree.

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.model_selection import cross_val_score
 
-from optitrees import OptimalTreeClassifier
-from optitrees.engines.local_search import axis, cluster
+from optitrees import OptimalTreeClassifier, tuning
+from optitrees.engines.local_search import cluster
 from optitrees.engines.local_search.restarts import run_restarts
 from optitrees.problem.engine import Settings
 
@@ -84,15 +84,15 @@ def test_fits_that_are_themselves_jobs_do_not_wait_for_one_another():
 
 
 def test_the_same_tree_when_a_worker_is_killed(monkeypatch, tmp_path, alone):
-    mark, real = tmp_path / "died", axis._restart
+    mark, real = tmp_path / "died", tuning._fold_restart
 
-    def dying(exact, coarse, index, rng, halt):
-        if index == 7 and not mark.exists():
+    def dying(*arguments):
+        if arguments[-3] == 7 and not mark.exists():
             mark.write_text(str(os.getpid()))
             os._exit(1)
-        return real(exact, coarse, index, rng, halt)
+        return real(*arguments)
 
-    monkeypatch.setattr(axis, "_restart", dying)
+    monkeypatch.setattr(tuning, "_fold_restart", dying)
     model = clone(MODEL).fit(X, Y)
     assert int(mark.read_text()) != os.getpid()
     assert model.to_text() == alone.to_text()

@@ -8,8 +8,9 @@ import time
 import numpy as np
 import pytest
 
-from optitrees import OptimalTreeClassifier
-from optitrees.engines.local_search import axis, refine
+from optitrees import OptimalTreeClassifier, tuning
+from optitrees.engines.local_search import refine
+from optitrees.engines.local_search.axis import AxisRestart
 from optitrees.engines.local_search.restarts import run_restarts
 from optitrees.problem.engine import Settings
 
@@ -59,11 +60,11 @@ def ctrl_c():
 
 
 @pytest.mark.parametrize(
-    ("module", "stage", "complexity"),
-    [(axis, "_restart", 0), (axis, "_restart", "auto"), (refine, "_refine", 0)],
+    ("owner", "stage", "complexity"),
+    [(AxisRestart, "__call__", 0), (tuning, "_fold_restart", "auto"), (refine, "_refine", 0)],
 )
-def test_ctrl_c_leaves_the_best_tree_so_far(monkeypatch, ctrl_c, module, stage, complexity):
-    real = getattr(module, stage)
+def test_ctrl_c_leaves_the_best_tree_so_far(monkeypatch, ctrl_c, owner, stage, complexity):
+    real = getattr(owner, stage)
 
     def interrupting(*arguments):
         *_, index, _, halt = arguments
@@ -73,7 +74,7 @@ def test_ctrl_c_leaves_the_best_tree_so_far(monkeypatch, ctrl_c, module, stage, 
                 time.sleep(0.001)
         return real(*arguments)
 
-    monkeypatch.setattr(module, stage, interrupting)
+    monkeypatch.setattr(owner, stage, interrupting)
     model = local(complexity=complexity, n_restarts=20)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
