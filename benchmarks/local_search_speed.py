@@ -55,10 +55,10 @@ def restart():
 
 
 def threads():
-    for shape, n_restarts in (((100_000, 30), 40), ((5_000, 20), 100)):
+    for shape in ((50_000, 30), (5_000, 20)):
         X, y = table(*shape)
-        one, two = (fit_seconds(local(n_restarts, n_jobs=n), X, y) for n in (1, 2))
-        name = f"Two threads, {n_restarts} restarts, {shape[0]:,} x {shape[1]}"
+        one, two = (fit_seconds(local(100, n_jobs=n), X, y) for n in (1, 2))
+        name = f"Two threads, 100 restarts, {shape[0]:,} x {shape[1]}"
         yield name, f"{one:.2f} s to {two:.2f} s, {one / two:.2f} times", "1.7"
 
 
@@ -114,7 +114,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     chosen = parser.parse_args().parts
-    local(4).set_params(complexity="auto").fit(*table(300))  # loads the kernels
+    for solver in ("local_search", "exact"):  # loads the kernels
+        OptimalTreeClassifier(solver=solver, n_restarts=4).fit(*table(300))
     print_header("What", "Measured", "Target")
     for part in chosen:
         for row in parts[part]():

@@ -12,13 +12,13 @@ from optitrees.problem.problem import Problem
 
 N_BINS = 128
 #: With fewer rows than this, bins save too little.
-FEWEST_ROWS = 8000
+_FEWEST_ROWS = 3000
 
 
 def coarsened(problem: Problem) -> Problem:
     data = problem.dataset
     fine = np.flatnonzero((data.n_values > N_BINS) & ~data.is_categorical)
-    if data.n_rows < FEWEST_ROWS or not len(fine):
+    if data.n_rows < _FEWEST_ROWS or not len(fine):
         return problem
     # Half of the bins follow the weight, and half the classes equally: a rare class needs its own.
     mass = data.weight / data.total_weight

@@ -21,16 +21,18 @@ from optitrees.model.arrays import Floats
 def try_column(state: State, index: int, feature: int) -> None:
     """If a split of this column beats `search.best`, make it the proposal."""
     search, node, column = state.search[0], state.nodes[index], state.columns[feature]
-    rows, keys = state.rows[node.start : node.end], state.keys[0]
+    rows, keys = state.visited[: node.end - node.start], state.keys[0]
     n_ranks, size = column.n_values + 1, len(rows)
     ranks, kind_of = state.ranks[feature], state.kind_of
-    if feature != NONE and n_ranks * search.n_kinds <= size:
+    if feature == NONE:  # in the order of `state.rows`, where the present split is a cut
+        for i in range(size):
+            keys[state.places[i]] = kind_of[i]
+    elif n_ranks * search.n_kinds <= size:
         counts = state.buckets[: n_ranks * search.n_kinds]
         size = merge_keys(rows, ranks, kind_of, search.n_kinds, counts, state.kinds, keys)
     else:
-        list_keys(rows, ranks, kind_of, feature != NONE, keys)
-        if feature != NONE:
-            sort_keys(keys[:size], state.keys[1], n_ranks, state.buckets)
+        list_keys(rows, ranks, kind_of, keys)
+        sort_keys(keys[:size], state.keys[1], n_ranks, state.buckets)
     keys = keys[:size]
     n_orders = count_orders(search, column, keys, state.groups, len(state.classes))
     for attempt in range(1 if feature == NONE else n_orders):

@@ -8,8 +8,10 @@ from optitrees.engines.local_search.nodes import (
     goes_left,
     list_subtree,
 )
+from optitrees.engines.local_search.sorting import sort_keys
 from optitrees.engines.local_search.state import (
     BUCKETS,
+    ITEM,
     LISTING,
     NONE,
     ROOT,
@@ -19,6 +21,9 @@ from optitrees.engines.local_search.state import (
     State,
 )
 from optitrees.kernel import subkernel
+
+#: Columns of up to this many rows stay in the cache, whatever the order of reading.
+_CACHED_ROWS = 8000
 
 
 @subkernel
@@ -39,9 +44,23 @@ def describe(state: State, index: int) -> None:
             classes[leaf.label].elsewhere += leaf.recalled
     if node.left == NONE:
         search.n_leaves, leaves[1].label = 2, node.label
+    _list_rows(state, index)
     scale = _find_kinds(state, index) + search.price * search.n_leaves
     scale += search.fine + search.fine_rate * needed
     search.margin = ROUNDING * (node.end - node.start + 256) * scale
+
+
+@subkernel
+def _list_rows(state: State, index: int) -> None:
+    """In rising order, in which a long column is read several times faster."""
+    node = state.nodes[index]
+    keys = state.keys[0][: node.end - node.start]
+    for i in range(len(keys)):
+        keys[i] = state.rows[node.start + i] << 32 | i
+    if len(state.rows) > _CACHED_ROWS:
+        sort_keys(keys, state.keys[1], len(state.rows), state.buckets)
+    for i in range(len(keys)):
+        state.visited[i], state.places[i] = keys[i] >> 32, keys[i] & ITEM
 
 
 @subkernel
@@ -51,7 +70,7 @@ def _find_kinds(state: State, index: int) -> float:
     node, kinds, seen = nodes[index], state.kinds, state.buckets
     n_kinds, total = 0, 0.0
     for i in range(node.end - node.start):
-        row = state.rows[node.start + i]
+        row = state.visited[i]
         left, right, label, weight = 0, 1, state.y[row], state.sample_weight[row]
         if node.left != NONE:
             left = _leaf_slot(nodes, levels, ranks, columns, node.left, row)

@@ -24,7 +24,7 @@ from optitrees.problem.problem import Problem
 #: What the second stage may spend for each restart: this many kicks, and about these nanoseconds.
 _KICKS, _ALLOWANCE = 3, 3e7
 #: Nanoseconds for each row and axis in a descent, and for each further axis in a depth-two move.
-_DESCENT_WORK, _SCAN_WORK = 120, 6
+_DESCENT_WORK, _SCAN_WORK = 200, 8
 _EQUAL = 1e-12
 
 

@@ -12,9 +12,9 @@ from optitrees.kernel import subkernel
 
 
 @subkernel
-def list_keys(rows: Int32s, ranks: Int32s, kind_of: Int32s, is_ranked: bool, keys: Keys) -> None:
+def list_keys(rows: Int32s, ranks: Int32s, kind_of: Int32s, keys: Keys) -> None:
     for i in range(len(rows)):
-        keys[i] = (ranks[np.uint32(rows[i])] * is_ranked) << 32 | kind_of[i]
+        keys[i] = ranks[np.uint32(rows[i])] << 32 | kind_of[i]
 
 
 @subkernel

@@ -74,6 +74,8 @@ class State(NamedTuple):
     rows: Int32s
     lists: NDArray[np.int64]  # three lists of nodes: see `AGENDA`, `QUEUE` and `LISTING`
     # The visit
+    visited: Int32s  # the node's rows in rising order
+    places: Int32s  # where each of those stands among the node's `rows`
     kinds: Records
     kind_of: Int32s
     leaves: Records
@@ -115,6 +117,8 @@ def allocate(problem: Problem, halt: NDArray[np.int64]) -> State:
         levels=np.zeros((2 * n_leaves, n_levels // 8 + 1), np.uint8),
         rows=np.arange(n_rows, dtype=np.int32),
         lists=np.empty((3, 2 * n_leaves), np.int64),
+        visited=np.empty(n_rows, np.int32),
+        places=np.empty(n_rows, np.int32),
         kinds=np.empty(2 * n_rows, KIND),
         kind_of=np.empty(n_rows, np.int32),
         leaves=np.zeros(n_leaves, LEAF),

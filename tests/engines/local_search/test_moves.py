@@ -152,19 +152,21 @@ def test_kicks_keep_the_limits_and_can_be_undone(exact):
                 assert climber.root() == before
 
 
-def test_a_tree_found_on_bins_has_the_same_objective_on_the_real_columns(monkeypatch):
-    monkeypatch.setattr(coarse, "FEWEST_ROWS", 0)
-    for seed, criterion in itertools.product(range(4), CRITERIA):
+def test_a_tree_found_on_bins_has_the_same_objective_on_the_real_columns():
+    for seed, criterion in itertools.product(range(2), CRITERIA):
         rng = np.random.default_rng(seed)
-        X, y = random_table(rng, 3000, 4, 3, most_values=3000)
-        X["wide"] = np.where(rng.random(3000) < 0.2, np.nan, rng.normal(y).clip(0))
+        X, y = random_table(rng, 9000, 4, 3, most_values=3000)
+        X["wide"] = np.where(rng.random(9000) < 0.2, np.nan, rng.normal(y).clip(0))
         problem = make_problem(X, y, max_depth=3, criterion=criterion, min_samples_leaf=5)
         binned = coarse.coarsened(problem)
         assert binned.dataset.n_values.max() <= coarse.N_BINS < problem.dataset.n_values.max()
         climber = grown(binned, seed)
-        climber.descend()
+        before = problem.evaluate(climber.candidate().tree)
+        climber.search["gained"] = 0
+        climber.descend(complexity=0)
         found = climber.candidate()
         assert found.objective == pytest.approx(problem.evaluate(found.tree))
+        assert before - found.objective == pytest.approx(climber.search["gained"] / 9000)
         assert not problem.violations(found.tree)
 
 

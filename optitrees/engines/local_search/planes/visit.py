@@ -15,7 +15,7 @@ def describe(state: State, rows: Ints, left: Ints, right: Ints) -> None:
     """
     kinds, seen, n_kinds = state.kinds, state.buckets, 0
     for i in range(len(rows)):
-        state.rows[i] = rows[i]
+        state.visited[i] = rows[i]
         label, weight = state.y[rows[i]], state.sample_weight[rows[i]]
         bucket = (left[i] * 521 + right[i] * 31 + label + int(min(weight, 1e9)) * 977) % BUCKETS
         found = seen[bucket] if 0 <= seen[bucket] < n_kinds else 0
