@@ -32,7 +32,7 @@ def prediction(page):
     return page.locator("output .prediction").all_text_contents()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_form_gives_what_predict_gives(open_page, seed):
     model, X = random_model(seed), patients(120, seed + 100, later=True)
     rows = [

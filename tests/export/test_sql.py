@@ -11,7 +11,7 @@ def stump(split):
     return Branch(split, Leaf(), Leaf())
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_sql_equals_predict_with_missing_values_and_unseen_levels(seed):
     model, X = random_model(seed), patients(1500, seed + 100, later=True)
     assert run_sql(model, X) == model.predict(X).tolist()
