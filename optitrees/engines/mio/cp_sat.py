@@ -52,7 +52,9 @@ def _configure(solver: cp_model.CpSolver, model: Model, settings: Settings) -> N
         solver.log_callback = lambda line: print(line, file=sys.stderr)
     options.num_workers = settings.n_threads
     if options.num_workers == 1:
-        options.optimize_with_core, options.linearization_level = True, 0
+        # Cores suit a sum of Booleans. On the paper's integer losses they crawl from 0 upwards.
+        options.optimize_with_core = settings.formulation != "paper"
+        options.linearization_level = 0
     else:
         options.subsolvers.extend(["core", "no_lp"])
         options.num_full_subsolvers = 2

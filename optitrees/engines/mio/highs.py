@@ -25,6 +25,7 @@ __all__ = ["solve", "unsupported"]
 
 #: HiGHS computes in floating point, so its bound on the objective is lowered by this much.
 _SAFETY = 1e-8
+_HEURISTICS = ("feasibility_jump", "rens", "rins", "root_reduced_cost")
 _Status = highspy.HighsModelStatus
 
 
@@ -72,6 +73,12 @@ def _options(model: Model, settings: Settings) -> dict[str, Any]:
         "mip_abs_gap": 0.0,
         "threads": settings.n_threads,
         "random_seed": settings.seed % 2**31,
+        # The warm start is better than what these heuristics find, and they are slow.
+        "mip_heuristic_effort": 0.0,
+        **{f"mip_heuristic_run_{name}": False for name in _HEURISTICS},
+        # The relaxation says little until the root's split is fixed, so branch early and cheaply.
+        "mip_pscost_minreliable": 0,
+        "mip_allow_cut_separation_at_nodes": False,
     }
 
 

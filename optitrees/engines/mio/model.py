@@ -105,13 +105,20 @@ class Model:
 
         return Tree.from_node(node(0))
 
-    def exclude_shortfall(self, tree: Tree) -> None:
-        """For each class whose floor a tree misses: one of its wrong points must become right."""
+    def exclude_shortfall(self, solution: Floats) -> bool:
+        """For each class whose floor the tree misses: one of its wrong points must become right.
+
+        Returns whether that cuts the solution off, so that another solve would find another.
+        """
         problem, candidates = self.skeleton.problem, self.skeleton.candidates
+        tree, cut_off = self.decode(solution), False
         leaves = tree.apply(candidates.data.matrix[candidates.data.source[candidates.rows]])
         for k in np.flatnonzero(problem.recalled(tree) < problem.recall_needed):
             missed = (tree.labels[leaves] != k) & (candidates.sample_weight[:, k] > 0)
-            self.program.linear("shortfall", (1, ~self.splits.wrong[missed, k]), lower=1)
+            wrong = self.splits.wrong[missed, k]
+            self.program.linear("shortfall", (1, ~wrong), lower=1)
+            cut_off |= bool(holds(solution, wrong).all())
+        return cut_off
 
 
 def _allows_planes(problem: Problem, candidates: Candidates) -> bool:

@@ -1,7 +1,8 @@
 """Run a solver on a model, and believe no more of its answer than can be checked."""
 
-import math
+import contextlib
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -15,9 +16,15 @@ from optitrees.model.arrays import Floats
 from optitrees.model.tree import Leaf, Tree
 from optitrees.problem.engine import Restriction, Result, Settings, Stop
 from optitrees.problem.problem import InfeasibleError, Problem
+from optitrees.problem.verdict import TOLERANCE
 
 #: Any price above 1 puts trees in the same order; a far higher one would drown the weights.
 _HIGHEST_COMPLEXITY = 100.0
+_REFUTED = "A known tree beats the solver's bound, so the bound is discarded. Try the other solver."
+_ROUNDED_AWAY = (
+    "The solver's tree meets min_recall, but no longer once its planes are rounded to double "
+    "precision. Subtract its mean from each column whose values are large and close together."
+)
 
 
 class Outcome(NamedTuple):
@@ -41,20 +48,22 @@ def search(
         result = Result(problem.best_of(incumbent, Tree.from_node(Leaf())))
         priced = replace(problem, complexity=min(problem.complexity, _HIGHEST_COMPLEXITY))
         deadline = time.monotonic() + settings.seconds_left
+        deadline = time.monotonic() + settings.seconds_left
         model = Model.build(priced, settings.formulation, whole, result.tree, deadline)
         while True:
             outcome = solver(model, settings)
-            tree = None if outcome.solution is None else model.decode(outcome.solution)
-            result = _updated(problem, model, result, tree, outcome)
-            if outcome.stop or tree is None or "min_recall" not in problem.violations(tree):
+            result = _updated(problem, model, result, outcome)
+            solution = outcome.solution
+            if outcome.stop or solution is None or not model.exclude_shortfall(solution):
                 break
-            model.exclude_shortfall(tree)
     except OutOfTime:
         return replace(result, stop="time_limit")
     except KeyboardInterrupt:
         return replace(result, stop="interrupted")
     if result.tree is None and not result.stop:
-        raise InfeasibleError(_why_infeasible(problem, model))
+        raise InfeasibleError(
+            _why_infeasible(problem, model) if solution is None else _ROUNDED_AWAY
+        )
     return result
 
 
@@ -63,28 +72,30 @@ def run_interruptibly(run: Callable[[], object], cancel: Callable[[], object]) -
     interrupted = False
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run)
-        while not running.done():
-            try:
-                if interrupted:  # again and again: a solver that has not yet begun would miss it
-                    cancel()
+        try:
+            while not running.done():
                 wait([running], timeout=0.05)
-            except KeyboardInterrupt:
-                interrupted = True
-            except BaseException:  # such as SystemExit from a signal handler
-                cancel()
-                raise
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            while not running.done():  # again and again: a solver that has not begun would miss it
+                with contextlib.suppress(KeyboardInterrupt):
+                    cancel()
+                    wait([running], timeout=0.05)
         running.result()
     return interrupted
 
 
-def _updated(
-    problem: Problem, model: Model, before: Result, tree: Tree | None, outcome: Outcome
-) -> Result:
+def _updated(problem: Problem, model: Model, before: Result, outcome: Outcome) -> Result:
+    tree = None if outcome.solution is None else model.decode(outcome.solution)
     best = problem.best_of(before.tree, tree)
     bound = outcome.bound / model.skeleton.costs.scale
+    # Every axis tree is in the model, so one that beats the bound shows a solver's mistake.
+    is_axis = best is not None and best.n_terms == best.n_splits
+    if best is not None and is_axis and bound > problem.evaluate(best) + TOLERANCE:
+        warnings.warn(_REFUTED, RuntimeWarning, stacklevel=2)
+        bound = 0.0
     if not model.planes:
-        # With a tree in hand, "no solution" is a solver's mistake, and proves nothing.
-        bound = bound if math.isfinite(bound) else 0.0
         return Result(best, max(before.lower_bound, bound), outcome.stop)
     reason = f"no tree is better among those with axis splits and {model.planes.grid.family}."
     return Result(best, _bound_for_any_plane(model), outcome.stop, Restriction(bound, reason))

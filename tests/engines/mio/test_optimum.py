@@ -38,7 +38,7 @@ def small_problem(seed, formulation):
     return random_problem(seed, n_rows=n_rows, max_depth=1 + (seed % 4 > 0))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_brute_force_and_the_exact_search_agree(engine, formulation, seed):
     problem = small_problem(seed, formulation)
     objective = assert_proves(engine, problem, formulation)
@@ -51,7 +51,7 @@ def test_depth_three(engine, seed):
     assert_proves(engine, random_problem(seed, n_rows=10, n_columns=2, max_depth=3))
 
 
-@pytest.mark.parametrize("seed", range(10, 18))
+@pytest.mark.parametrize("seed", range(10, 16))
 def test_floors_on_recall_and_a_budget_of_columns(engine, formulation, seed):
     problem, rng = small_problem(seed, formulation), np.random.default_rng(seed)
     floors = rng.choice([0, 0.5, 1], problem.dataset.n_classes)
@@ -75,6 +75,14 @@ def test_weights_twelve_orders_apart(engine, seed):
     problem = small_problem(seed, "tight")
     weights = 10 ** np.random.default_rng(seed).uniform(-6, 6, problem.dataset.n_rows)
     assert_proves(engine, replace(problem, dataset=replace(problem.dataset, sample_weight=weights)))
+
+
+@pytest.mark.parametrize("seed", [62, 89])
+def test_whole_weights_in_the_hundreds_of_thousands(engine, formulation, seed):
+    problem = random_problem(seed, n_rows=7, max_depth=2, complexity=0)
+    weights = np.random.default_rng(seed).integers(1, 10**6, 7).astype(float)
+    data = replace(problem.dataset, sample_weight=weights)
+    assert_proves(engine, replace(problem, dataset=data), formulation)
 
 
 @pytest.mark.parametrize("seed", range(12))

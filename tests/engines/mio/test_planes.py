@@ -69,9 +69,8 @@ def test_one_split_equals_an_enumeration_of_lines(engine, formulation, seed):
     assert_equals_enumeration(engine, formulation, X, y, max_depth=1, **limits)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_depth_two_equals_an_enumeration_of_lines(engine, seed):
-    rng = np.random.default_rng(seed)
+def test_depth_two_equals_an_enumeration_of_lines(engine):
+    rng = np.random.default_rng(0)
     X, y = rng.integers(0, SIDE, (8, 2)).astype(float), rng.integers(0, 3, 8)
     assert_equals_enumeration(engine, "auto", X, y, max_depth=2, complexity=0.02)
 

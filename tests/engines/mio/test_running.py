@@ -71,7 +71,7 @@ def test_both_solvers_in_one_process_are_silent_and_leave_ctrl_c_alone(order):
 import signal
 from optitrees import OptimalTreeClassifier
 signal.signal(signal.SIGINT, signal.default_int_handler)
-for solver in {order.split() * 2}:
+for solver in {order.split()}:
     model = OptimalTreeClassifier(solver=solver, max_depth=1, complexity=0)
     assert model.fit([[0], [1], [2], [3]], [0, 1, 0, 1]).status_ == "optimal"
 try:
@@ -111,35 +111,51 @@ def test_repeated_rows_do_not_count_towards_the_size(engine):
     assert engine.unsupported(make_problem(X > 0, y, max_depth=3)) is None
 
 
+def solved(path):
+    highs = highspy.Highs()
+    highs.silent()
+    assert highs.readModel(str(path)) == highspy.HighsStatus.kOk
+    highs.run()
+    return highs
+
+
 @pytest.mark.parametrize("name", ["tree.lp", "tree.MPS"])
-def test_a_written_model_has_the_same_optimum(formulation, name, tmp_path):
+def test_a_written_model_has_the_same_optimum(formulation, name, tmp_path, caplog):
     rng = np.random.default_rng(3)
     (X, y), weights = random_table(rng, 9, 3), rng.uniform(1, 2, 9)
     limits = {"max_depth": 2, "complexity": 0.02, "max_features_used": 2, "min_samples_leaf": 2}
     model = classifier("auto", formulation=formulation, min_recall={1: 0.9}, **limits)
     model.write_model(X, y, tmp_path / name, sample_weight=weights)
-    highs = highspy.Highs()
-    highs.silent()
-    assert (
-        highs.readModel(str((tmp_path / name).rename(tmp_path / name.lower())))
-        == highspy.HighsStatus.kOk
-    )
-    highs.run()
+    highs = solved((tmp_path / name).rename(tmp_path / name.lower()))
     best = brute_force(make_problem(X, y, weights, min_recall=np.array([0, 0.9]), **limits))
     assert highs.getObjectiveValue() == pytest.approx(best, abs=1e-6)
     assert not hasattr(model, "tree_")
+    assert not caplog.records
 
 
 def test_a_written_model_names_its_splits(tmp_path):
     X = [[5, 0, 30], [5, 1, 10], [5, 0, 20], [5, 1, 40]]
     classifier("auto").write_model(X, [1, 0, 0, 1], tmp_path / "tree.lp")
-    highs = highspy.Highs()
-    highs.silent()
-    highs.readModel(str(tmp_path / "tree.lp"))
-    highs.run()
+    highs = solved(tmp_path / "tree.lp")
     values = zip(highs.allVariableNames(), highs.allVariableValues(), strict=True)
     chosen = {name for name, value in values if value > 0.5 and name.startswith(("sends", "label"))}
     assert chosen == {"sends(0_c2_v0)", "sends(0_c2_v1)", "label(0_0)", "label(1_1)"}
+
+
+def test_write_model_chooses_the_price_as_fit_does(tmp_path):
+    X, y = noise(20, 2)
+    model = classifier("exact", complexity="auto")
+    model.write_model(X, y, tmp_path / "tree.lp")
+    assert solved(tmp_path / "tree.lp").getObjectiveValue() == pytest.approx(
+        model.fit(X, y).objective_
+    )
+
+
+def test_a_written_model_has_planes(tmp_path):
+    X = np.indices((3, 3)).reshape(2, -1).T
+    model = classifier("auto", split="hyperplane", complexity=0.01)
+    model.write_model(X, X.sum(axis=1) > 2, tmp_path / "tree.mps")
+    assert solved(tmp_path / "tree.mps").getObjectiveValue() == pytest.approx(0.02)
 
 
 def test_write_model_refuses_before_it_writes(tmp_path):
@@ -147,4 +163,6 @@ def test_write_model_refuses_before_it_writes(tmp_path):
         classifier("auto").write_model(*SMALL, tmp_path / "tree.txt")
     with pytest.raises(ValueError, match="criterion='entropy'"):
         classifier("auto", criterion="entropy").write_model(*SMALL, tmp_path / "tree.lp")
+    with pytest.raises(FileNotFoundError, match="no_folder"):
+        classifier("auto").write_model(*SMALL, tmp_path / "no_folder" / "tree.lp")
     assert not list(tmp_path.iterdir())

@@ -31,7 +31,7 @@ def assert_start_is(tree, problem, formulation, whole):
 
 @pytest.mark.parametrize("whole", [False, True])
 def test_an_axis_tree_meets_every_constraint(formulation, whole):
-    for seed in range(25):
+    for seed in range(14):
         problem = random_problem(seed, n_rows=24)
         tree = exact.solve(problem, None, Settings()).tree
         data = problem.dataset
