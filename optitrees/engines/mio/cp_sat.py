@@ -51,13 +51,13 @@ def _configure(solver: cp_model.CpSolver, model: Model, settings: Settings) -> N
     if settings.verbose:
         solver.log_callback = lambda line: print(line, file=sys.stderr)
     options.num_workers = settings.n_threads
-    if options.num_workers == 1:
+    if options.num_workers > 1:
+        options.subsolvers.extend(["core", "default_lp" if model.planes else "no_lp"])
+        options.num_full_subsolvers = 2
+    elif not model.planes:  # only a plane's coefficients repay a linear relaxation
         # Cores suit a sum of Booleans. On the paper's integer losses they crawl from 0 upwards.
         options.optimize_with_core = settings.formulation != "paper"
         options.linearization_level = 0
-    else:
-        options.subsolvers.extend(["core", "no_lp"])
-        options.num_full_subsolvers = 2
 
 
 def _translate(program: Program) -> cp_model.CpModel:

@@ -80,12 +80,13 @@ def diagonal():
     return X, (X.sum(axis=1) > 3).astype(int)
 
 
-def test_a_proof_within_the_margin_is_only_restricted(solver):
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_proof_within_the_margin_is_only_restricted(solver, n_jobs):
     X, y = diagonal()
     y[0] = 1
     model = OptimalTreeClassifier(solver=solver, split="hyperplane", max_depth=1, complexity=0)
     with pytest.warns(UserWarning, match="margin of 0.001"):
-        model.fit(X, y)
+        model.set_params(n_jobs=n_jobs, n_restarts=4).fit(X, y)
     assert (model.status_, model.objective_, model.lower_bound_) == ("restricted", 1 / 16, 0)
 
 
