@@ -18,8 +18,8 @@ ENGINES = {
 
 #: `solver="auto"` tries for a proof up to this estimate of the work: a few seconds on real data.
 _CHEAP_PROOF = 3e10
-#: The share of the exact search's estimated work that its warm start may cost.
-_WARM_START_SHARE = 0.02
+#: The share of the exact search's least work that its warm start may cost.
+_WARM_START_SHARE = 0.2
 _MIO_RESTARTS = 100
 
 
@@ -46,8 +46,7 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     if solver == "local_search":
         return Solution(local_search.solve(problem, None, settings), solver)
     if solver == "exact":
-        affordable = _WARM_START_SHARE * exact.estimate_work(problem) / _restart_work(problem)
-        restarts = int(min(restarts, affordable))
+        restarts = int(min(restarts, _restarts_before_exact(problem)))
     else:
         restarts = min(restarts, _MIO_RESTARTS)
     start = _warm_start(problem, replace(settings, n_restarts=restarts))
@@ -77,10 +76,14 @@ def _engine(solver: str) -> Engine:
     return cast(Engine, importlib.import_module(ENGINES[solver]))
 
 
-def _restart_work(problem: Problem) -> float:
-    """One restart of local search, in the unit of `exact.estimate_work`."""
-    data = problem.dataset
-    return 2e6 + 200.0 * data.n_rows * data.n_features * problem.depth_limit
+def _restarts_before_exact(problem: Problem) -> float:
+    """As many as cannot slow the proof much, and at least one if the proof may be long."""
+    data, depth = problem.dataset, problem.depth_limit
+    if depth <= 2:  # the search's first pass finds a good tree sooner
+        return 0
+    restart_work = 2e6 + 200.0 * data.n_rows * data.n_features * depth
+    affordable = _WARM_START_SHARE * exact.least_work(problem) / restart_work
+    return max(affordable, exact.estimate_work(problem) > _CHEAP_PROOF)
 
 
 def _warm_start(problem: Problem, settings: Settings) -> Result:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optitrees.model.arrays import Bools, Floats, Ints
+from optitrees.model.arrays import Bools, Ints
 from optitrees.model.rounding import shortest_between
 from optitrees.model.splits import (
     MissingSplit,
@@ -27,22 +27,22 @@ def finish(data: Dataset, tree: Tree) -> Tree:
     Every split must have rows on both sides, as it has after `simplify`.
     """
     column = functools.cache(data.values)
-    counts: list[Floats] = []
-    weights: list[Floats] = []
+    counts = np.empty((tree.n_nodes, data.n_classes), np.int64)
+    weights = np.empty(counts.shape)
     n_missing: list[int] = []
 
     def visit(node: Node, rows: Ints) -> Node:
-        y = data.y[rows]
-        counts.append(np.bincount(y, data.multiplicity[rows], data.n_classes).astype(np.float64))
-        weights.append(np.bincount(y, data.weight[rows], data.n_classes).astype(np.float64))
         if isinstance(node, Leaf):
+            y, index = data.y[rows], len(n_missing)
+            counts[index] = np.bincount(y, data.multiplicity[rows], data.n_classes)
+            weights[index] = np.bincount(y, data.weight[rows], data.n_classes)
             n_missing.append(0)
             return node
         at_node = {feature: column(feature)[rows] for feature in node.split.features}
         goes_left = node.split.goes_left(at_node.__getitem__)
         missing = functools.reduce(np.logical_or, map(np.isnan, at_node.values()))
         n_missing.append(int(data.multiplicity[rows[missing]].sum()))
-        left, right = rows[goes_left], rows[~goes_left]
+        left, right = rows.compress(goes_left), rows.compress(~goes_left)
         missing_left = node.split.missing_left
         if not n_missing[-1]:
             missing_left = bool(data.sample_weight[left].sum() >= data.sample_weight[right].sum())
@@ -55,7 +55,10 @@ def finish(data: Dataset, tree: Tree) -> Tree:
         return Branch(final, visit(node.left, left), visit(node.right, right))
 
     shaped = Tree.from_node(visit(centre_planes(data, tree).to_node(), np.arange(data.n_rows)))
-    statistics = NodeStatistics(np.array(counts, np.int64), np.array(weights), np.array(n_missing))
+    for node in np.flatnonzero(shaped.left >= 0)[::-1]:
+        for sums in (counts, weights):
+            sums[node] = sums[shaped.left[node]] + sums[shaped.right[node]]
+    statistics = NodeStatistics(counts, weights, np.array(n_missing))
     labels = resolve_labels(statistics.weights, shaped.labels)
     return replace(shaped, labels=labels, statistics=statistics)
 

@@ -47,7 +47,7 @@ class _Simplifier:
                 labels = resolve_labels(weights * self.paid, labels)
             return _Subtree(Leaf(int(labels[0])), weights, labels, 0)
         goes_left = self._goes_left(node.split, rows)
-        sides = rows[goes_left], rows[~goes_left]
+        sides = rows.compress(goes_left), rows.compress(~goes_left)
         if not (len(sides[0]) and len(sides[1])):
             return self.visit(node.left if len(sides[0]) else node.right, rows)
         left, right = self.visit(node.left, sides[0]), self.visit(node.right, sides[1])
@@ -88,8 +88,8 @@ class _Simplifier:
             sums = np.bincount(self.data.y[rows], self.tallied[rows], self.data.n_classes)
             return np.asarray(sums, np.float64)[None]
         goes_left = self._goes_left(node.split, rows)
-        left = self._leaf_weights(node.left, rows[goes_left])
-        return np.concatenate([left, self._leaf_weights(node.right, rows[~goes_left])])
+        left = self._leaf_weights(node.left, rows.compress(goes_left))
+        return np.concatenate([left, self._leaf_weights(node.right, rows.compress(~goes_left))])
 
     def _goes_left(self, split: Split, rows: Ints) -> Bools:
         return split.goes_left(lambda feature: self.values(feature)[rows])

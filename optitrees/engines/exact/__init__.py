@@ -1,6 +1,6 @@
 """Branch and bound over all thresholds, on the vectorised depth-two solver."""
 
-from optitrees.engines.exact.scope import estimate_work, restriction, unsupported
+from optitrees.engines.exact.scope import estimate_work, least_work, restriction, unsupported
 from optitrees.engines.exact.search import Search
 from optitrees.engines.scan.rules import ALL_BOUNDS, INFINITE
 from optitrees.engines.scan.space import Space
@@ -8,7 +8,7 @@ from optitrees.model.tree import Tree
 from optitrees.problem.engine import Restriction, Result, Settings
 from optitrees.problem.problem import Problem
 
-__all__ = ["estimate_work", "restriction", "solve", "unsupported"]
+__all__ = ["estimate_work", "least_work", "restriction", "solve", "unsupported"]
 
 
 def solve(

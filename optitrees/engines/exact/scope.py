@@ -10,6 +10,7 @@ from optitrees.problem.problem import Problem
 _MOST_GIGABYTES = 8
 #: A smaller sweep is no quicker: setting it up is then the work.
 _LEAST_SWEEP = 2000
+_FEWEST_CUTS = 6
 
 
 def unsupported(problem: Problem) -> str | None:
@@ -54,14 +55,20 @@ def restriction(problem: Problem) -> str | None:
 
 
 def estimate_work(problem: Problem) -> float:
-    """The work of a proof, from the table's shape alone.
+    """Roughly the nanoseconds of a proof on pure noise. Real data take a tenth of that, or less."""
+    # The bounds leave about the square root of the rows as cuts of each axis; in deep trees, more.
+    most_cuts = math.sqrt(problem.dataset.n_rows) * 1.8 ** max(0, problem.depth_limit - 3)
+    return _work(problem, most_cuts)
 
-    A unit takes about a nanosecond on pure noise, and a tenth of that or less on real data.
-    """
+
+def least_work(problem: Problem) -> float:
+    """Roughly the nanoseconds of a proof on the easiest data of this shape."""
+    return _work(problem, _FEWEST_CUTS)
+
+
+def _work(problem: Problem, most_cuts: float) -> float:
     data, depth = problem.dataset, problem.depth_limit
     sweep = max(data.n_rows * (data.n_features + data.has_missing.sum()), _LEAST_SWEEP)
-    # The bounds leave about the square root of the rows as cuts of each axis; in deep trees, more.
-    most_cuts = math.sqrt(data.n_rows) * 1.8 ** max(0, depth - 3)
     cuts = sum(
         count_axes(data, feature) * min(n_values - 1 + data.has_missing[feature], most_cuts)
         for feature, n_values in enumerate(data.n_values.tolist())

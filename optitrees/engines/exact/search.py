@@ -15,7 +15,8 @@ from optitrees.engines.scan.space import Plan, Space
 from optitrees.problem.engine import Settings
 
 #: With so few entries, even the worst search of depth two is over before anyone would stop it.
-_FEW_ENTRIES = 20_000
+#: A limit on leaf size makes the worst case slower.
+_FEW_ENTRIES, _FEW_WITH_LEAF_SIZE = 100_000, 20_000
 _BRIEF_SECONDS = 0.05
 _MOST_THREADS = 256
 
@@ -34,7 +35,8 @@ class Search:
                 job = functools.partial(
                     self.workers[0].solve_afresh, self.space.rows, depth, budget, cap
                 )
-                brief = depth <= 2 and self.space.rows.entries.size <= _FEW_ENTRIES
+                few = _FEW_ENTRIES if self.space.rules.min_leaf == 1 else _FEW_WITH_LEAF_SIZE
+                brief = depth <= 2 and self.space.rows.entries.size <= few
                 (outcome,) = self.crew.run([job], brief)
             else:
                 outcome = self._share_out(depth, budget, cap, progress)

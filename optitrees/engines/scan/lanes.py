@@ -5,6 +5,7 @@ In a kernel each becomes one LLVM vector instruction, which LLVM then fits to th
 to vectorise a plain loop over lanes, numba keeps the running state in memory.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,7 @@ Lanes = NDArray[Any]
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Lanes:
     """An empty array that starts on a cache line, so that no vector in it straddles two."""
-    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(n_bytes + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + n_bytes].view(dtype).reshape(shape)
