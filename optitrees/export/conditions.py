@@ -101,6 +101,8 @@ class Model:
     classes: NDArray[Any]
     tree: Tree
     note: str = ""
+    #: A leaf of this class is shown before its sibling, so that a chain reads from the top down.
+    shown_first: int | None = None
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -115,13 +117,16 @@ class Model:
         for node, split in enumerate(tree.splits):
             if split:
                 sides = _sides(self.schema, split, bool(tree.n_missing[node]))
-                for child, side in zip(self.children(node), sides, strict=True):
+                for child, side in zip((tree.left[node], tree.right[node]), sides, strict=True):
                     nodes[child] = _descend(nodes[node], side)
         return nodes
 
     def children(self, node: int) -> tuple[int, ...]:
         left, right = int(self.tree.left[node]), int(self.tree.right[node])
-        return () if left < 0 else (left, right)
+        if left < 0:
+            return ()
+        is_first = not self.tree.splits[right] and self.tree.labels[right] == self.shown_first
+        return (right, left) if is_first else (left, right)
 
     def prediction(self, node: int) -> Any:
         return self.labels[self.tree.labels[node]]

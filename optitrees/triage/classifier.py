@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from optitrees.export.conditions import Model
 from optitrees.fitting import SearchEstimator
 from optitrees.model.arrays import Floats
 from optitrees.problem.training import training_data
@@ -18,9 +20,6 @@ from optitrees.triage import frontier, wiring, wording
 from optitrees.triage.labels import positive_class
 from optitrees.triage.monotonic import directions, pooled_risks
 from optitrees.triage.task import Rule
-
-#: A rule that clears fewer of the negatives than this flags nearly everyone.
-_USELESS_SPECIFICITY = 0.15
 
 
 class TriageRuleClassifier(SearchEstimator):
@@ -193,7 +192,7 @@ class TriageRuleClassifier(SearchEstimator):
         self._set_model(data.schema, classes, fit.rule.tree)
         if fit.result.stop == "interrupted":
             raise KeyboardInterrupt
-        if self.specificity_ < _USELESS_SPECIFICITY:
+        if self.specificity_ < wiring.USELESS_SPECIFICITY:
             warnings.warn(wording.flags_nearly_everyone(fit.rule, fit.guarantee), stacklevel=2)
         return self
 
@@ -253,6 +252,12 @@ class TriageRuleClassifier(SearchEstimator):
         if self.shape_ == "list" and model.tree.n_splits:
             return wording.list_as_text(model, self._positive_class())
         return super().to_text()
+
+    def _model(self) -> Model:
+        model = super()._model()
+        return (
+            replace(model, shown_first=self._positive_class()) if self.shape_ == "list" else model
+        )
 
     def _note(self) -> str:
         return wording.note(self.sensitivity_, self.specificity_, self._floor, self.guarantee_)

@@ -19,6 +19,7 @@ from optitrees.problem.simplify import simplify
 from optitrees.triage.task import Rule, Task, recounted
 
 _MOST_STEPS = 5
+_ROUNDING = 2.0**-50
 #: The exact search's estimate of its work, for one step. It is under a second.
 _CHEAP_STEP = 2e9
 
@@ -37,7 +38,9 @@ def bounds(task: Task, allowed: float, known: list[Rule], settings: Settings) ->
         tried.add(weight)
         problem = _weighted(task, weight)
         result = solvers.solve("exact", problem, settings).result
-        least = result.lower_bound * problem.dataset.total_weight - weight * allowed
+        # The exact search rounds each weight, and a large weight of a case would magnify that.
+        bound = result.lower_bound - _ROUNDING * task.data.n_rows
+        least = bound * problem.dataset.total_weight - weight * allowed
         tree = result.tree and finish(problem.dataset, simplify(problem, result.tree))
         yield Result(tree, least / task.controls, result.stop)
         if result.stop or tree is None:

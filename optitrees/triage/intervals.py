@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 #: Ratios are searched for between exp(-40) and exp(40).
 _LOG_RATIO_LIMIT = 40.0
@@ -29,14 +29,8 @@ def share(count: int, total: int, confidence: float) -> Estimate:
     """The exact binomial (Clopper-Pearson) interval."""
     if total == 0:
         return UNDEFINED
-    tail = (1 - confidence) / 2
-    lower = least_share(count, total, tail)
-    return Estimate(count / total, lower, 1 - least_share(total - count, total, tail))
-
-
-def least_share(count: int, total: int, tail: float) -> float:
-    """The true share at which `count` or more of `total` has the probability `tail`."""
-    return float(special.betaincinv(count, total - count + 1, tail)) if count else 0.0
+    lower, upper = stats.binomtest(count, total).proportion_ci(confidence)
+    return Estimate(count / total, float(lower), float(upper))
 
 
 def ratio(a: int, m: int, b: int, n: int, confidence: float) -> Estimate:

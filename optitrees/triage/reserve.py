@@ -10,6 +10,7 @@ import numpy as np
 
 from optitrees.triage.task import Rule, Task
 from optitrees.triage.validation import separation, units
+from optitrees.triage.widening import wider_lists
 
 #: The separation of the classes that a reserve may cost. Past a cliff in the frontier, the only
 #: rules with fewer misses flag nearly everyone.
@@ -28,4 +29,8 @@ def with_reserve(task: Task, best: Rule, eligible: list[Rule]) -> Rule:
 
     least = quality(best) - _AFFORDABLE
     affordable = [best, *(r for r in eligible if r.specificity and quality(r) >= least)]
-    return min(affordable, key=lambda rule: (max(0, aim - rule.sensitivity), task.cost(rule)))
+    nearest = min(affordable, key=lambda rule: (max(0, aim - rule.sensitivity), task.cost(rule)))
+    if nearest.sensitivity >= aim or task.margin:
+        return nearest
+    # No rule has the reserve, but a wider one may yet catch new cases that this one would miss.
+    return [nearest, *(r for r in wider_lists(task, nearest) if quality(r) >= least)][-1]

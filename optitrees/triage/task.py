@@ -129,14 +129,14 @@ class Task:
     def flag_all(self) -> Rule:
         return Rule.of(finish(self.data, Tree.from_node(Leaf(self.positive))), self.positive)
 
-    def rule(self, tree: Tree) -> Rule | None:
+    def rule(self, tree: Tree, prune: bool = True) -> Rule | None:
         """A tree in its final form; None if it has a form that is not allowed.
 
         Tidying can break monotonicity or empty a leaf, so the less tidy forms are kept in reserve.
         """
         # Under a floor, `simplify` lets no class lose a row, if it can see the weights of both.
         plain = replace(self.problem, dataset=self.data, complexity=0.0)
-        simple = simplify(plain, tree)
+        simple = simplify(plain, tree) if prune else tree
         forms = [self._riskiest_first(simple), simple] if self.shape == "list" else [simple]
         for form in forms:
             if self._is_allowed(recounted(self.data, form)):

@@ -20,6 +20,7 @@ from optitrees.triage.margin import measured_features
 from optitrees.triage.monotonic import pooled_risks
 from optitrees.triage.reserve import with_reserve
 from optitrees.triage.task import Rule, Task, recounted
+from optitrees.triage.widening import wider_lists
 
 if TYPE_CHECKING:
     from optitrees.triage.classifier import TriageRuleClassifier
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 MARGIN = 0.2
 RESERVE = 1.0
 MIN_POSITIVES_LEAF = 1
+#: A rule that clears fewer of the negatives than this flags nearly everyone.
+USELESS_SPECIFICITY = 0.15
 
 
 class Fit(NamedTuple):
@@ -57,13 +60,21 @@ def fit(
         return Fit(found.task, best, frontier(rules, best), found.result, found.solver)
     holdout = Holdout.draw(task, given.confidence, settings.seed)
     found = _find(given, task.on(task.data.take(~holdout.is_held)), settings)
-    accepted, record = holdout.accept(found.eligible)
+    accepted, record = holdout.accept(_candidates(found))
     rule, *rules = (
         Rule.of(recounted(task.data, each.tree), positive)
         for each in (accepted, *found.eligible, *found.others)
     )
     result = Result(None, stop=found.result.stop)  # a bound for some rows is none for all
     return Fit(found.task.on(task.data), rule, frontier(rules, rule), result, found.solver, record)
+
+
+def _candidates(found: Found) -> list[Rule]:
+    """The rules to test. One that clears a few rows by chance would be tested early, and its
+    failure would end the testing before any useful rule."""
+    useful = [rule for rule in found.eligible if rule.specificity >= USELESS_SPECIFICITY]
+    widest = max(useful, key=lambda rule: rule.sensitivity, default=found.best)
+    return [found.task.flag_all(), widest, *useful, *wider_lists(found.task, widest)]
 
 
 def _find(given: "TriageRuleClassifier", task: Task, settings: Settings) -> Found:

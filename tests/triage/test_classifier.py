@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 import sqlite3
 
 import numpy as np
@@ -124,6 +125,13 @@ def test_on_findings_a_list_works_where_a_shallow_tree_does_not():
     assert (rule.predict(X) == X.iloc[:, :6].any(axis=1)).all()
     assert rule.to_text().splitlines()[6].startswith("  6. sign ")
     assert rule.to_text().splitlines()[7].startswith("Otherwise predict False")
+
+
+def test_a_list_is_drawn_from_its_first_question_down():
+    X, y = findings(1000)
+    rule = quick(shape="list", complexity=0.01).fit(X, y)
+    shown = re.findall(r'class="prediction">(\w+)<', rule.to_html())
+    assert shown == ["True"] * rule.tree_.n_splits + ["False"]
 
 
 def test_validation_takes_a_tree_where_two_findings_count_only_together():
@@ -276,6 +284,17 @@ def test_a_reserve_is_taken_where_it_is_cheap_and_not_past_a_cliff():
         rule.set_params(reserve=reserve).fit(X, y)
         assert (rule.sensitivity_, rule.specificity_, rule.status_) == (0.95, 0.75, "heuristic")
         assert rule.lower_bound_ == pytest.approx(0.2)
+
+
+def test_a_list_short_of_its_reserve_also_asks_about_findings_that_no_case_needed():
+    # Every case with the second finding also has the first. The third finding is noise.
+    patterns = [[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 0]]
+    X = np.repeat(patterns * 2, [60, 31, 0, 9, 200, 10, 30, 760], axis=0)
+    X[::10, 2], y = 1, np.arange(1100) < 100
+    rule = quick(min_sensitivity=0.9, shape="list", monotonic_cst=[1, 1, 1])
+    assert rule.fit(X, y).tree_.features_used == {0, 1}
+    assert rule.set_params(max_splits=1).fit(X, y).tree_.features_used == {0}
+    assert rule.set_params(max_splits=None, reserve=0).fit(X, y).tree_.features_used == {0}
 
 
 def test_no_time_still_gives_a_rule_that_meets_the_floor():

@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from optitrees.triage import intervals
 
@@ -19,7 +18,6 @@ from optitrees.triage import intervals
 def test_share_matches_newcombe_1998(count, total, lower, upper):
     found = intervals.share(count, total, 0.95)
     assert found[1:] == pytest.approx((lower, upper), abs=5e-5)
-    assert found[1:] == pytest.approx(tuple(stats.binomtest(count, total).proportion_ci()))
 
 
 def test_ratio_matches_koopman_1984():

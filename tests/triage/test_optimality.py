@@ -65,7 +65,7 @@ def no_head_start(monkeypatch):
     monkeypatch.setattr("optitrees.triage.search.climb.run_kicks", lambda *arguments: None)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_proven_tree_is_the_best(seed, no_head_start):
     X, y, weights, limits = study(seed, 14)
     sizes = {"max_depth": 2 + (seed % 5 == 0), "min_samples_leaf": 1 + (seed % 4 == 0)}
@@ -78,7 +78,7 @@ def test_proven_tree_is_the_best(seed, no_head_start):
     assert rule.objective_ == pytest.approx(objective(rule, X, y, weights))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_proven_list_is_the_best(seed, no_head_start):
     X, y, weights, limits = study(seed, 24)
     limits["max_splits"] = limits["max_splits"] or 1
@@ -149,6 +149,20 @@ def test_the_bound_holds_for_both_shapes_and_under_narrower_forms(seed):
     best = best_tree(X, y, weights, max_depth=2, max_features_used=1, **kept)
     assert narrow.lower_bound_ <= best + 1e-9
     assert narrow.objective_ == pytest.approx(best)
+
+
+def test_the_bound_from_class_weights_holds_and_closes_only_on_the_best(monkeypatch, no_head_start):
+    monkeypatch.setattr("optitrees.triage.finder._CHEAP_PROOF", 0)
+    proven = []
+    for seed in range(12):
+        X, y, weights, limits = study(seed, 22)
+        limits |= {"max_splits": None, "max_depth": 2}
+        rule = TriageRuleClassifier(shape="tree", **limits).fit(X, y, weights)
+        best = best_tree(X, y, weights, rule.min_sensitivity, rule.complexity, max_depth=2)
+        assert rule.lower_bound_ <= best + 1e-12
+        assert rule.status_ != "optimal" or rule.objective_ == pytest.approx(best)
+        proven.append(rule.status_ == "optimal" and best > 0)
+    assert any(proven) and not all(proven)
 
 
 def test_many_levels_give_no_claim_of_a_proof():

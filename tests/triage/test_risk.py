@@ -34,6 +34,7 @@ def test_the_riskiest_leaves_flag_until_the_floor_is_met(tree):
     assert ((leaves.prediction == "scan") == (caught_before < 0.9)).all()
 
 
+@pytest.mark.filterwarnings("ignore:The rule flags nearly everyone")
 def test_the_objective_and_the_bound_are_of_entropy():
     X, y, _ = clinic(30, seed=2)
     rule = quick(criterion="entropy", max_depth=2, complexity=0.05, solver="auto").fit(X, y)
