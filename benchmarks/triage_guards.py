@@ -1,23 +1,18 @@
-"""The guards against overfitting, each changed in turn, on splits that no other benchmark uses."""
+"""The guards against overfitting, on splits that no other benchmark uses."""
 
 import pandas as pd
 import triage_data
 from common import print_header, print_row
 
 GUARDS = [
-    {},
-    {"complexity": 0},
-    {"complexity": 0, "margin": 0.2, "reserve": 1, "min_positives_leaf": 1},
-    {"margin": 0},
+    {"complexity": 0, "shape": "tree", "n_restarts": 100},
+    *({"margin": margin, "reserve": 0} for margin in (0.1, 0.2, 0.3)),
     {"margin": 0.1},
-    {"margin": 0.3},
-    {"reserve": 0},
-    {"reserve": 2},
-    {"min_positives_leaf": 5},
+    {},
 ]
 
 if __name__ == "__main__":
-    parser = triage_data.parser(__doc__, triage_data.TUNING, 3)
+    parser = triage_data.parser(__doc__, triage_data.TUNING, 4)
     parser.set_defaults(depths=[3])
     arguments = parser.parse_args()
     seeds, quick = range(100, 100 + arguments.splits), {"n_restarts": 30, "solver": "local_search"}
@@ -25,7 +20,7 @@ if __name__ == "__main__":
     print_header("Guards", *titles)
     for guards in GUARDS:
         sets = pd.DataFrame(
-            triage_data.beside_cart(arguments, name, depth, seeds, **quick, **guards).mean()
+            triage_data.beside_cart(arguments, name, depth, seeds, **(quick | guards)).mean()
             for name in arguments.sets
             for depth in arguments.depths
         )
