@@ -113,9 +113,9 @@ def take(rules: Rules, rows: Rows, frontier: Frontier, task: Ints, heritage: Int
     state = frontier.state
     while swap(state, 1):
         pass
-    answer = DONE
+    answer, slot = DONE, 0
     while state[N_OPEN] and answer == DONE:
-        slot = _most_promising(frontier)
+        slot = _next_open(frontier, slot) if peek(rules.stop) else _most_promising(frontier)
         state[N_OPEN] -= 1
         if _choose_cut(rules, rows, frontier, slot, task):
             frontier.slots[slot, STATUS], answer = _BUSY, GO
@@ -123,7 +123,8 @@ def take(rules: Rules, rows: Rows, frontier: Frontier, task: Ints, heritage: Int
             for side in range(2):
                 for axis in range(heritage.shape[1]):
                     heritage[side, axis] = frontier.heritage[slot, side, axis]
-    if answer == DONE and state[N_BUSY]:
+    # After a stop, a busy thread closes its own intervals, or has failed and never comes back.
+    if answer == DONE and state[N_BUSY] and not peek(rules.stop):
         answer = WAIT
     swap(state, 0)
     return answer
@@ -166,6 +167,14 @@ def _target(rules: Rules, state: Ints, key: int) -> int:
     """
     earlier = state[RANKED] and key < state[KEY]
     return 0 if peek(rules.stop) else min(state[CAP], state[BEST] + earlier)
+
+
+@subkernel
+def _next_open(frontier: Frontier, slot: int) -> int:
+    """A stopped search closes all intervals. Choosing among them would take quadratic time."""
+    while frontier.slots[slot, STATUS] != _OPEN:
+        slot = (slot + 1) % frontier.state[N_SLOTS]
+    return slot
 
 
 @subkernel

@@ -8,6 +8,7 @@ from optitrees.engines.scan.rows import MAX_CLASSES, MAX_ROWS
 from optitrees.problem.problem import Problem
 
 _MOST_GIGABYTES = 8
+_FEW_SPLITS = 15
 #: A smaller sweep is no quicker: setting it up is then the work.
 _LEAST_SWEEP = 2000
 _FEWEST_CUTS = 6
@@ -54,6 +55,17 @@ def restriction(problem: Problem) -> str | None:
     )
 
 
+def split_budget(problem: Problem) -> int:
+    """The splits that the search shares out between subtrees.
+
+    Each way to share them is searched apart, and a full tree has only one. So a limit that follows
+    from the rows and the leaf size alone is left out, unless it is low enough to tighten bounds.
+    """
+    full = int(2**problem.depth_limit) - 1
+    asked_for = problem.max_splits is not None and problem.max_splits < full
+    return problem.split_limit if asked_for or problem.split_limit <= _FEW_SPLITS else full
+
+
 def estimate_work(problem: Problem) -> float:
     """Roughly the nanoseconds of a proof on pure noise. Real data take a tenth of that, or less."""
     # The bounds leave about the square root of the rows as cuts of each axis; in deep trees, more.
@@ -81,5 +93,7 @@ def _bytes_needed(problem: Problem) -> float:
     n_axes = sum(count_axes(data, feature) for feature in range(data.n_features))
     rows = 24 * n_axes * max(1, problem.depth_limit - 1) + 32 * data.n_features
     pairs = 128 * data.n_classes**2 * data.is_categorical.any()
-    heritage = 16 * n_axes**2 * max(0, problem.depth_limit - 2)
+    budget = split_budget(problem)
+    n_shares = min(budget, 2**problem.depth_limit - budget)
+    heritage = (16 * n_axes + 100) * n_axes * n_shares * max(0, problem.depth_limit - 2)
     return float(rows * data.n_rows + pairs + heritage)

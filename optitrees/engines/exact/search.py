@@ -14,9 +14,8 @@ from optitrees.engines.scan.rows import restrict
 from optitrees.engines.scan.space import Plan, Space
 from optitrees.problem.engine import Settings
 
-#: With so few entries, even the worst search of depth two is over before anyone would stop it.
-#: A limit on leaf size makes the worst case slower.
-_FEW_ENTRIES, _FEW_WITH_LEAF_SIZE = 100_000, 20_000
+#: With so few entries, a plain search of depth two is over before anyone would stop it.
+_FEW_ENTRIES = 100_000
 _BRIEF_SECONDS = 0.05
 _MOST_THREADS = 256
 
@@ -35,15 +34,19 @@ class Search:
                 job = functools.partial(
                     self.workers[0].solve_afresh, self.space.rows, depth, budget, cap
                 )
-                few = _FEW_ENTRIES if self.space.rules.min_leaf == 1 else _FEW_WITH_LEAF_SIZE
-                brief = depth <= 2 and self.space.rows.entries.size <= few
-                (outcome,) = self.crew.run([job], brief)
+                (outcome,) = self.crew.run([job], self._is_brief(depth))
             else:
                 outcome = self._share_out(depth, budget, cap, progress)
             if not self.crew.stop:  # the search's own bound ignores a limit on leaf size
                 outcome = outcome._replace(lower=min(cap, outcome.cost))
             progress.show(outcome.cost, outcome.lower, None if self.crew.stop else 1)
         return outcome
+
+    def _is_brief(self, depth: int) -> bool:
+        """A leaf size costs a sweep for each cut, and levels a step for each pair of classes."""
+        rules = self.space.rules
+        plain = rules.min_leaf == 1 and (rules.n_classes <= 2 or not rules.unordered.any())
+        return depth <= 2 and plain and self.space.rows.entries.size <= _FEW_ENTRIES
 
     def _share_out(self, depth: int, budget: int, cap: int, progress: Progress) -> Outcome:
         space, workers, start = self.space, self.workers, time.monotonic()

@@ -83,7 +83,6 @@ class Worker:
         #: Solved nodes with the cap of their search, shared between threads.
         self.memory = memory
         self._desks: dict[int, Desk] = {}
-        self._frontiers: dict[tuple[int, int], Frontier] = {}
 
     def work(self, rows: Rows, frontier: Frontier, depth: int, path: Path = frozenset()) -> Choice:
         """Do tasks of a frontier until it has none left."""
@@ -124,11 +123,7 @@ class Worker:
             proven = self.rules.min_leaf == 1 and not self.rules.stop[0]
             return Outcome(cost if proven else 0, cost, plan)
         least, most = front.shares(depth, budget)
-        if (depth, most - least) not in self._frontiers:
-            self._frontiers[depth, most - least] = front.empty_frontier(
-                len(known), most - least + 1, 1
-            )
-        frontier = self._frontiers[depth, most - least]
+        frontier = front.empty_frontier(len(known), most - least + 1, 1)
         front.open_frontier(self.rules, rows, frontier, (least, most), cap, known)
         choice = self.work(rows, frontier, depth, path)
         lower, cost = int(frontier.state[front.LOWER]), int(frontier.state[front.BEST])

@@ -81,6 +81,8 @@ def count_depth_three(
     for cut in range(n_cuts):
         _start_with_leaves(rules, counts, cut, n_cuts)
     for first in range(n_cuts):
+        if peek(rules.stop):
+            break
         _count(rules, rows, counts, first, n_cuts, counts.triples)
         for second in range(first + 1, n_cuts):
             if peek(rules.stop):
@@ -104,9 +106,11 @@ def count_depth_three(
 def _list_cuts(rules: Rules, rows: Rows, counts: Counts) -> int:
     """Fill `cuts`, `active` and `listed`, and return the number of cuts."""
     n_rows, active, listed, n_listed = rows.size[0], counts.active, counts.listed, counts.n_done
-    for offset in range(0, n_rows * active.shape[1], WIDTH):
-        store(active, offset, splat(active, 0))
     for row in range(n_rows):
+        if peek(rules.stop):  # on a large table, the first touch of this memory takes a second
+            return 0
+        for offset in range(row * active.shape[1], (row + 1) * active.shape[1], WIDTH):
+            store(active, offset, splat(active, 0))
         n_listed[row] = 0
     n_cuts = 0
     for axis in range(len(rules.column_of)):

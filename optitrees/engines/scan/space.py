@@ -1,6 +1,7 @@
 """Between a `Problem` and the exact kernels: its rules and rows one way, a tree the other."""
 
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,14 @@ def unpack_plan(packed: Ints) -> Plan:
 
 
 class Space:
-    """The axis trees of a problem under misclassification, with whole numbers as costs."""
+    """The axis trees of a problem under misclassification, with whole numbers as costs.
 
-    def __init__(self, problem: Problem, bounds: int = ALL_BOUNDS) -> None:
+    Sorting hundreds of axes takes seconds, so `check` is called before each, and may raise.
+    """
+
+    def __init__(
+        self, problem: Problem, bounds: int = ALL_BOUNDS, check: Callable[[], None] = lambda: None
+    ) -> None:
         data = self.data = problem.dataset
         weight = whole_weights(data.weight)
         total = int(weight.sum())
@@ -89,10 +95,10 @@ class Space:
         )
         self.rows = self.empty_rows(data.n_rows)
         self.rows.size[0], self.rows.y[:], self.rows.weight[:] = data.n_rows, data.y, weight
-        self.n_cuts = sum(
-            pack_axis(*axis.sort(data), data.y, self._is_unordered(k), self.rows.entries[k])
-            for k, axis in enumerate(self.axes)
-        )
+        self.n_cuts = 0
+        for k, (axis, entries) in enumerate(zip(self.axes, self.rows.entries, strict=True)):
+            check()
+            self.n_cuts += pack_axis(*axis.sort(data), data.y, self._is_unordered(k), entries)
 
     def empty_rows(self, capacity: int) -> Rows:
         return empty_rows(len(self.axes), capacity, self.data.n_classes)

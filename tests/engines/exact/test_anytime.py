@@ -1,6 +1,7 @@
 """Stopping the exact search early, and what it refuses or restricts."""
 
 import _thread
+import itertools
 import threading
 import time
 
@@ -11,11 +12,13 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 from optitrees import OptimalTreeClassifier
-from optitrees.engines import exact
+from optitrees.engines import exact, local_search
 from optitrees.engines.exact import frontier, progress
 from optitrees.engines.exact.crew import Crew
+from optitrees.engines.exact.worker import Worker
 from optitrees.problem.engine import Settings
 from tests.engines.exact.test_optimality import noisy_problem
+from tests.oracle import make_problem, random_table
 
 
 def exact_model(**parameters):
@@ -34,6 +37,20 @@ def test_the_bound_holds_wherever_the_search_stops(depth, n_rows, min_samples_le
         assert result.lower_bound <= optimum + 1e-12
         assert not problem.violations(result.tree)
     assert stopped
+
+
+@pytest.mark.parametrize(("depth", "max_splits"), [(3, None), (4, 7), (5, 6)])
+def test_the_bound_holds_wherever_counting_stops(depth, max_splits):
+    X, y = random_table(np.random.default_rng(0), 400, 40 if depth == 3 else 4, most_values=9)
+    problem = make_problem(X, y, max_depth=depth, max_splits=max_splits)
+    optimum = problem.evaluate(exact.solve(problem, None, Settings()).tree)
+    results = [
+        exact.solve(problem, None, Settings(time.monotonic() + limit, n_jobs=2))
+        for limit in [0, *np.geomspace(1e-3, 0.05, 6)]
+    ]
+    assert results[0].stop == "time_limit"
+    assert max(result.lower_bound for result in results) <= optimum + 1e-12
+    assert not any(problem.violations(result.tree) for result in results)
 
 
 def test_a_stopped_search_reports_a_bound_above_zero(monkeypatch):
@@ -81,6 +98,73 @@ def test_ctrl_c_leaves_the_model_fitted_and_goes_on_up(monkeypatch):
     assert model.score(X, y) == pytest.approx(1 - model.objective_)
     assert model.objective_ < 0.2
     assert threading.active_count() <= threads + 1  # the timer may still be ending
+
+
+def test_ctrl_c_outside_the_threads_keeps_the_warm_start(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(frontier, "open_frontier", interrupt)
+    X, y = make_classification(500, 10, random_state=0)
+    model = exact_model(max_depth=4, n_restarts=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert model.status_ == "interrupted"
+    assert model.objective_ < 0.2
+
+
+def test_the_time_limit_holds_while_the_axes_are_sorted(monkeypatch):
+    problem = noisy_problem(0, 100, max_depth=2)
+    start = local_search.solve(problem, None, Settings(n_restarts=1)).tree
+    assert exact.solve(problem, start, Settings(deadline=0)).stop is None
+    monkeypatch.setattr(exact, "_GRACE_SECONDS", 0)
+    result = exact.solve(problem, start, Settings(deadline=0))
+    assert (result.tree, result.lower_bound, result.stop) == (start, 0, "time_limit")
+
+
+@pytest.mark.parametrize("slow", ["leaf size", "levels and classes"])
+def test_a_small_but_slow_search_of_depth_two_can_be_stopped(slow):
+    rng = np.random.default_rng(0)
+    if slow == "leaf size":
+        X, y, least = rng.random((10_000, 2)), rng.integers(0, 2, 10_000), 2400
+    else:
+        X = pd.DataFrame({"town": pd.Categorical(rng.integers(0, 500, 2000))})
+        y, least = rng.integers(0, 60, 2000), 1
+    problem = make_problem(X, y, max_depth=2, min_samples_leaf=least)
+    assert exact.solve(problem, None, Settings(deadline=0)).stop == "time_limit"
+
+
+def test_an_error_in_one_thread_ends_the_others(monkeypatch):
+    do_task, calls = Worker._do_task, itertools.count()
+
+    def fail_once(*arguments):
+        if next(calls) == 1:
+            raise MemoryError
+        return do_task(*arguments)
+
+    monkeypatch.setattr(Worker, "_do_task", fail_once)
+    with pytest.raises(MemoryError):
+        exact.solve(noisy_problem(0, 200, max_depth=4), None, Settings(n_jobs=3))
+
+
+def test_the_number_of_rows_is_no_budget_of_splits(monkeypatch):
+    """A tree has fewer splits than rows, but to search each share of those takes gigabytes."""
+    empty_frontier, shares = frontier.empty_frontier, set()
+
+    def record(n_axes, n_shares, n_threads):
+        shares.add(n_shares)
+        return empty_frontier(n_axes, n_shares, n_threads)
+
+    monkeypatch.setattr(frontier, "empty_frontier", record)
+    X, y = make_classification(500, 5, flip_y=0.3, random_state=0)
+    exact_model(max_depth=32, complexity=0.001, n_restarts=1, time_limit=0.2).fit(X, y)
+    assert shares == {1}
+
+
+def test_the_memory_for_shares_of_max_splits_is_refused_before_any_work():
+    X, y = make_classification(5000, 200, random_state=0)
+    with pytest.raises(ValueError, match=r"GB of memory.*'local_search'"):
+        exact_model(max_depth=14, max_splits=4000).fit(X, y)
 
 
 def test_verbose_shows_incumbent_and_bound_and_else_all_is_silent(capsys):

@@ -52,6 +52,22 @@ def test_equals_brute_force_on_continuous_columns(seed):
     assert proven_objective(problem) == pytest.approx(brute_force(problem), abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_equals_brute_force_where_nodes_are_remembered(seed):
+    rng = np.random.default_rng(seed)
+    limits = {
+        "max_depth": 5,
+        "complexity": [0.01, 0.002][seed % 2],
+        "min_samples_leaf": [1, 1, 2][seed % 3],
+        "max_splits": [None, None, None, 7][seed % 4],
+    }
+    X, y = rng.integers(0, 7, (36, 2)), rng.integers(0, 4, 36)
+    problem = make_problem(X, y, rng.lognormal(size=36), **limits)
+    optimum = brute_force(problem)
+    for bounds in (rules.ALL_BOUNDS, SCAN_ONLY):
+        assert proven_objective(problem, bounds, n_jobs=2) == pytest.approx(optimum, abs=1e-9)
+
+
 @pytest.mark.parametrize("seed", range(18))
 def test_no_bound_changes_the_optimum(seed):
     rng = np.random.default_rng(seed)
