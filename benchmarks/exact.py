@@ -96,9 +96,11 @@ def assembly(args: argparse.Namespace) -> None:
         from optitrees.kernel import seconds_compiling
 
         X, y = make_classification(random_state=0)
-        OptimalTreeClassifier(solver="exact", complexity=0).fit(X, y)
-    print(f"Compiling the search of depth three took {seconds_compiling():.1f} s.")
-    (code,) = solve_depth_two.inspect_asm().values()
+        for depth in (3, 2):
+            before = seconds_compiling()
+            OptimalTreeClassifier(max_depth=depth, solver="exact", complexity=0).fit(X, y)
+            print(f"Compiling for depth {depth} took {seconds_compiling() - before:.1f} s.")
+    (code,) = solve_depth_two.func.inspect_asm().values()
     found = Counter(re.findall(r"\b(vp(?:add|sub|maxs|mins)w)\s.*%([yz]mm)", code))
     print_header("Instruction", "Register", "Count")
     for (instruction, register), count in sorted(found.items()):

@@ -15,7 +15,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.types import unliteral
+from numba.core.registry import cpu_target
+from numba.core.types import Type, unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +24,7 @@ _ROOT = Path(__file__).parent.parent
 _OUR_IMPORTS = re.compile(r"^from (optitrees[\w.]*) import", re.MULTILINE)
 #: The seconds of finished compiling, and the start of any that is under way.
 _stopwatch: tuple[float, float | None] = (0.0, None)
+_signatures: dict[tuple[Any, ...], Any] = {}
 
 
 def kernel(function: Function) -> Function:
@@ -31,12 +33,16 @@ def kernel(function: Function) -> Function:
     Kernels work in arrays that the caller allocates. That lets numba leave out reference counting,
     which is a large part of both its compile time and the cost of a call between kernels.
     Recursion is not allowed: numba can crash when it loads a recursive function from its cache.
+    Other kernels may call it too, and then get it as a subkernel.
     """
     dispatcher = _compile(function, pipeline_class=_Compiler)
-    if dispatcher is not function:  # NUMBA_DISABLE_JIT hands the function back
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            dispatcher._cache = _SourceKeyedCache(function)
-    return cast(Function, dispatcher)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT hands the function back
+        return function
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+        dispatcher._cache = _SourceKeyedCache(function)
+    return cast(
+        Function, functools.update_wrapper(functools.partial(dispatcher), subkernel(function))
+    )
 
 
 def subkernel(function: Function) -> Function:
@@ -75,12 +81,24 @@ def _compiling() -> Iterator[None]:
         return
     _stopwatch, collecting = (_stopwatch[0], time.monotonic()), gc.isenabled()
     gc.disable()  # the collector would walk all of pandas and scikit-learn, again and again
+    cpu_target.typing_context.resolve_function_type = _resolve_once
     try:
         yield
     finally:
+        del cpu_target.typing_context.resolve_function_type
         _stopwatch = (seconds_compiling(), None)
         if collecting:
             gc.enable()
+
+
+def _resolve_once(function: Any, args: Any, keywords: Any) -> Any:
+    """Numba works out the types of each operation again at every use: a fifth of its time."""
+    given = (function, *args, *dict(keywords).items())
+    key = tuple(part if isinstance(part, Type) else repr(part) for part in given)
+    if key not in _signatures:
+        context = cpu_target.typing_context
+        _signatures[key] = type(context).resolve_function_type(context, function, args, keywords)
+    return _signatures[key]
 
 
 class _Library(JITCodeLibrary):

@@ -13,6 +13,7 @@ from optitrees.engines.scan.intervals import (
     AT_HIGH,
     AT_LOW,
     AXIS,
+    BUDGETS,
     HIGH,
     LOW,
     N_FIELDS,
@@ -70,6 +71,16 @@ def empty_frontier(n_axes: int, n_shares: int, n_threads: int) -> Frontier:
         axis_bounds=np.empty(n_axes, np.int64),
         room=room,
     )
+
+
+def one_cut(n_axes: int, axis: int, cut: int, budgets: tuple[int, int]) -> Frontier:
+    """A frontier with a single task, about which nothing is known."""
+    frontier = empty_frontier(n_axes, 0, 1)
+    frontier.state[[BEST, CAP]], frontier.state[[N_SLOTS, N_OPEN]] = INFINITE, 1
+    frontier.slots[0] = frontier.heritage[0] = 0
+    fields = [AXIS, BUDGETS, BUDGETS + 1, LOW, HIGH, STATUS]
+    frontier.slots[0, fields] = axis, *budgets, cut - 1, cut + 1, _OPEN
+    return frontier
 
 
 @kernel

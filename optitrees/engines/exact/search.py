@@ -10,7 +10,7 @@ from optitrees.engines.exact import frontier as front
 from optitrees.engines.exact.crew import Crew
 from optitrees.engines.exact.progress import Progress
 from optitrees.engines.exact.worker import Choice, Memory, Outcome, Worker
-from optitrees.engines.scan.rows import restrict
+from optitrees.engines.scan.intervals import AT_HIGH
 from optitrees.engines.scan.space import Plan, Space
 from optitrees.problem.engine import Settings
 
@@ -72,20 +72,12 @@ class Search:
         Which of several equally good subtrees a thread met first depends on what the others had
         found by then. The winning cut and its cost do not.
         """
-        plan, space, workers = choice.plan, self.space, self.workers[:2]
-        if plan is None:
+        if choice.plan is None:
             return None
-
-        def solve_sides(k: int) -> list[Plan]:
-            worker, plans = workers[k], []
-            child = worker.desk(depth).child
-            for side in range(k, 2, len(workers)):
-                worker.memory = {}
-                restrict(space.rules, space.rows, plan.axis, choice.cut, side, child)
-                budget, cap = choice.budgets[side], choice.costs[side] + 1
-                plans.append(worker.solve_afresh(child, depth - 1, budget, cap).plan)
-            return plans
-
-        jobs = [functools.partial(solve_sides, k) for k in range(len(workers))]
-        left, right = (side for sides in self.crew.run(jobs, brief) for side in sides)
-        return plan if self.crew.stop else plan._replace(left=left, right=right)
+        worker, rows = self.workers[0], self.space.rows
+        worker.memory = {}
+        frontier = front.one_cut(len(self.space.axes), choice.plan.axis, choice.cut, choice.budgets)
+        frontier.state[front.CAP] = choice.cost + 1
+        frontier.slots[0, AT_HIGH + 1] = choice.costs[1]  # so that the left side has a tight cap
+        (again,) = self.crew.run([functools.partial(worker.work, rows, frontier, depth)], brief)
+        return choice.plan if self.crew.stop else again.plan
