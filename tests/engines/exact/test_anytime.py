@@ -25,7 +25,7 @@ def exact_model(**parameters):
     return OptimalTreeClassifier(**{"solver": "exact", "complexity": 0} | parameters)
 
 
-@pytest.mark.parametrize(("depth", "n_rows"), [(2, 8000), (3, 700), (4, 110)])
+@pytest.mark.parametrize(("depth", "n_rows"), [(2, 25_000), (3, 700), (4, 110)])
 @pytest.mark.parametrize("min_samples_leaf", [1, 7])
 def test_the_bound_holds_wherever_the_search_stops(depth, n_rows, min_samples_leaf):
     problem = noisy_problem(1, n_rows, 5, max_depth=depth, min_samples_leaf=min_samples_leaf)
