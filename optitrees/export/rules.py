@@ -64,7 +64,10 @@ def _facts(condition: Condition, missing: set[int]) -> list[str]:
     return gaps or [wording.values(condition)]
 
 
-def clopper_pearson(cases: Ints, n_rows: Ints, confidence: float) -> tuple[Floats, Floats]:
+def clopper_pearson(
+    cases: Ints | int, n_rows: Ints | int, confidence: float
+) -> tuple[Floats, Floats]:
+    """The ends of the exact binomial interval."""
     tail = (1 - confidence) / 2
     low = stats.beta.ppf(tail, cases, n_rows - cases + 1)
     high = stats.beta.isf(tail, cases + 1, n_rows - cases)

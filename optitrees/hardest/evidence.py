@@ -122,7 +122,7 @@ def _measure(inside: Mask, rows: HeldOut, tail: float) -> dict[str, float]:
 
 def _proportion(count: int, total: int, tail: float) -> Floats:
     """The estimate and its exact (Clopper-Pearson) interval."""
-    ends = clopper_pearson(np.array(count), np.array(total), 1 - 2 * tail)
+    ends = clopper_pearson(count, total, 1 - 2 * tail)
     return np.array([count / (total or np.nan), *ends])
 
 

@@ -7,7 +7,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scipy import optimize, special, stats
+from scipy import optimize, special
+
+from optitrees.export.rules import clopper_pearson
 
 #: Ratios are searched for between exp(-40) and exp(40).
 _LOG_RATIO_LIMIT = 40.0
@@ -29,7 +31,7 @@ def share(count: int, total: int, confidence: float) -> Estimate:
     """The exact binomial (Clopper-Pearson) interval."""
     if total == 0:
         return UNDEFINED
-    lower, upper = stats.binomtest(count, total).proportion_ci(confidence)
+    lower, upper = clopper_pearson(count, total, confidence)
     return Estimate(count / total, float(lower), float(upper))
 
 
