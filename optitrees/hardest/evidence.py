@@ -9,6 +9,7 @@ from scipy import stats
 
 from optitrees.classifier import OptimalTreeClassifier
 from optitrees.export.rules import clopper_pearson
+from optitrees.hardest.target import Target
 from optitrees.model.arrays import Floats
 
 #: The chance that any interval of one kind misses, or that any subgroup is confirmed in noise.
@@ -25,6 +26,27 @@ class HeldOut(NamedTuple):
     table: Any
     losses: Floats
     hard: Mask
+    #: The losses as the test compares them, from 0 to 1.
+    scores: Floats
+
+
+def scores_to_test(losses: Floats, hard: Mask, target: Target, is_default: bool) -> Floats:
+    """The losses, in a form in which neither wild rows nor the model's chance slopes decide.
+
+    If y is nearly always one value, so is the error, but for the model's chance slopes, and those
+    differ between any two subgroups. They cancel only in the whole of the loss that the model
+    minimises: log loss, or for most regressors squared error. Stable regression needs no such
+    care, as it fits that one value exactly.
+    """
+    if not losses.any():
+        return losses
+    if target.is_classes:
+        return np.asarray(losses / losses.max())
+    if not is_default and np.mean(target.values == np.median(target.values)) > 0.5:
+        return np.asarray((losses / losses.max()) ** 2)
+    # The worst tenth of the hard losses is capped, so that a few wild rows cannot drown the test.
+    cap = np.quantile(losses[losses > 0], 1 - hard.mean() / 10)
+    return np.asarray(np.minimum(losses, cap) / cap)
 
 
 def describe_subgroups(tree: OptimalTreeClassifier, rows: HeldOut) -> pd.DataFrame:
@@ -88,13 +110,11 @@ def _p_value(inside: Mask, rows: HeldOut) -> float:
     slightest error in the model ranks them, and noise has a pattern of hard rows that repeats.
     """
     n_inside, n_outside = int(inside.sum()), int((~inside).sum())
-    if min(n_inside, n_outside) < _FEWEST_ROWS_TO_TEST or not rows.losses.any():
+    if min(n_inside, n_outside) < _FEWEST_ROWS_TO_TEST:
         return 1.0
     if rows.hard[inside].mean() <= rows.hard.mean():
         return 1.0
-    # The worst tenth of the hard losses is capped, so that a few wild rows cannot drown the test.
-    cap = np.quantile(rows.losses[rows.losses > 0], 1 - rows.hard.mean() / 10)
-    losses = np.minimum(rows.losses, cap) / cap
+    losses = rows.scores
     pooled = losses.var(ddof=1) * (1 / n_inside + 1 / n_outside)
     separate = losses[inside].var(ddof=1) / n_inside + losses[~inside].var(ddof=1) / n_outside
     error = np.sqrt(max(pooled, separate))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from optitrees.hardest.evidence import HeldOut, describe_subgroups, rank_columns
+from optitrees.hardest.evidence import HeldOut, describe_subgroups, rank_columns, scores_to_test
 from optitrees.hardest.growing import grow_tree
 from optitrees.hardest.losses import deal_folds, loss_name, mark_hardest
 from optitrees.hardest.models import fit_default, fit_estimator, last_step
@@ -87,7 +87,8 @@ def explain_hardest(
     # After an exact fit the hard rows are arbitrary, and the tree has nothing to learn.
     depth = int(max_depth) if fit.losses.any() else 0
     tree = grow_tree(table[~held_out], hard[~held_out], schema, depth, int(rng.randint(2**31 - 1)))
-    rows = HeldOut(table[held_out], fit.losses[held_out], hard[held_out])
+    scores = scores_to_test(fit.losses[held_out], hard[held_out], target, estimator is None)
+    rows = HeldOut(table[held_out], fit.losses[held_out], hard[held_out], scores)
     subgroups = describe_subgroups(tree, rows)
 
     model = last_step(fit.estimator)

@@ -167,6 +167,17 @@ def test_noise_is_not_a_subgroup(kind):
     assert not empty.hardest_subgroup(noise(kind, p_values.argmax())[0]).any()
 
 
+@pytest.mark.parametrize("estimator", [None, LinearRegression()])
+def test_rare_events_in_noise_are_not_a_subgroup(estimator):
+    """Nearly every loss is then the model's own prediction, which is smooth in the columns."""
+    p_values = []
+    for seed in range(8):
+        X, _, rng = numbers(500, seed)
+        y = 1.0 * (rng.permutation(500) < 12)
+        p_values.append(explain_hardest(X.to_numpy(), y, 0.5, estimator, 1, seed).p_value)
+    assert np.count_nonzero(np.array(p_values) < 0.05) <= 1
+
+
 @pytest.mark.parametrize("slope", [0, 1e6])
 def test_constant_target_or_perfect_fit(slope):
     X = numbers(100)[0]
