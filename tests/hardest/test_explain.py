@@ -171,11 +171,12 @@ def test_noise_is_not_a_subgroup(kind):
 def test_rare_events_in_noise_are_not_a_subgroup(estimator):
     """Nearly every loss is then the model's own prediction, which is smooth in the columns."""
     p_values = []
-    for seed in range(8):
+    for seed in range(12):
         X, _, rng = numbers(500, seed)
         y = 1.0 * (rng.permutation(500) < 12)
         p_values.append(explain_hardest(X.to_numpy(), y, 0.5, estimator, 1, seed).p_value)
-    assert np.count_nonzero(np.array(p_values) < 0.05) <= 1
+    # At a true rate of 5%, more than 3 findings in 12 runs has a chance of 0.2%.
+    assert np.count_nonzero(np.array(p_values) < 0.05) <= 3
 
 
 @pytest.mark.parametrize("slope", [0, 1e6])
