@@ -15,7 +15,6 @@ from optitrees.export.conditions import Model
 from optitrees.fitting import SearchEstimator
 from optitrees.model.arrays import Floats
 from optitrees.problem.training import training_data
-from optitrees.problem.verdict import judge
 from optitrees.triage import frontier, wiring, wording
 from optitrees.triage.labels import positive_class
 from optitrees.triage.monotonic import directions, pooled_risks
@@ -178,10 +177,12 @@ class TriageRuleClassifier(SearchEstimator):
         data, classes = training_data(X, y, sample_weight, None, self.categorical_features)
         sizes = np.bincount(data.y, data.sample_weight, len(classes))
         positive = positive_class(classes, sizes, self.pos_label)
+        rows = np.bincount(data.y, data.multiplicity)
+        if self.pos_label is None and rows[positive] > rows[1 - positive]:
+            warnings.warn(wording.rarer_by_weight(classes.tolist()[positive]), stacklevel=2)
         direction = directions(self.monotonic_cst, data.schema)
         fit = wiring.fit(self, self._limited(data, None), positive, direction, settings)
-        verdict = judge(fit.task.problem, fit.rule.tree, fit.result)
-        self.objective_, self.lower_bound_, self.status_ = verdict
+        self.objective_, self.lower_bound_, self.status_ = wiring.verdict(fit)
         self.gap_ = self.objective_ - self.lower_bound_
         self.complexity_, self.solver_ = fit.task.limits.complexity, fit.solver
         self.pos_label_, self.shape_ = classes.tolist()[positive], fit.task.shape

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from optitrees import solvers
 from optitrees.fitting import merged
@@ -13,6 +14,7 @@ from optitrees.problem.engine import Result, Settings
 from optitrees.problem.finish import finish
 from optitrees.problem.problem import Problem
 from optitrees.problem.simplify import simplify
+from optitrees.problem.verdict import TOLERANCE, Verdict, judge
 from optitrees.triage.finder import Finder, Found
 from optitrees.triage.frontier import by_risk, frontier
 from optitrees.triage.holdout import Holdout
@@ -67,6 +69,25 @@ def fit(
     )
     result = Result(None, stop=found.result.stop)  # a bound for some rows is none for all
     return Fit(found.task.on(task.data), rule, frontier(rules, rule), result, found.solver, record)
+
+
+def verdict(fit: Fit) -> Verdict:
+    """The objective of a risk tree is that of the risks that it gives, which may be pooled."""
+    task, tree = fit.task, fit.rule.tree
+    plain = judge(task.problem, tree, fit.result)
+    if task.limits.criterion == "misclassification":
+        return plain
+    risks = pooled_risks(tree, task.data.schema, task.direction, task.positive)[tree.leaves]
+    sizes = tree.weights[tree.leaves].sum(axis=1)
+    rates = tree.weights[tree.leaves, task.positive] / sizes
+    if task.limits.criterion == "gini":
+        extra = 2 * (rates - risks) ** 2
+    else:
+        extra = stats.entropy([rates, 1 - rates], [risks, 1 - risks], base=2)
+    cost = float(np.average(extra, weights=sizes))
+    if cost <= TOLERANCE:
+        return plain
+    return Verdict(plain.objective + cost, plain.lower_bound, fit.result.stop or "heuristic")
 
 
 def _candidates(found: Found) -> list[Rule]:

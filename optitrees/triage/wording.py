@@ -52,3 +52,10 @@ def flags_nearly_everyone(rule: Rule, record: dict[str, Any] | None) -> str:
         f"The rule flags nearly everyone: {rule.flagged_share:.0%} of the training rows, at a "
         f"specificity of {rule.specificity:.0%}. {remedy} frontier_ shows what a lower floor gives."
     )
+
+
+def rarer_by_weight(label: Any) -> str:
+    return (
+        f"The rule flags {label!r}, which is the rarer class by sample_weight but has more rows. "
+        "Set pos_label to say which class to flag."
+    )

@@ -52,6 +52,11 @@ def test_the_rarer_class_is_flagged_under_its_own_label(labels):
     assert rule.predict([[1], [2], [3], [9]]).tolist() == y
 
 
+def test_weights_that_change_the_rarer_class_warn():
+    with pytest.warns(UserWarning, match="flags 'well'.*Set pos_label"):
+        quick().fit([[1], [2], [3], [9]], ["well"] * 3 + ["ill"], [1, 1, 1, 10])
+
+
 def test_the_common_class_can_be_named():
     X, y, _ = clinic(300)
     rule = quick(pos_label="home", complexity=0).fit(X, y)

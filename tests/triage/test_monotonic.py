@@ -74,6 +74,14 @@ def test_risks_are_pooled_as_by_isotonic_regression():
     assert rule.status_ != "optimal"
 
 
+@pytest.mark.parametrize(("criterion", "loss"), [("entropy", 1.0), ("gini", 0.5)])
+def test_a_perfect_tree_that_is_pooled_away_is_not_optimal(criterion, loss):
+    rule = quick(criterion=criterion, complexity=0, monotonic_cst=[1])
+    with pytest.warns(UserWarning, match="nearly everyone"):
+        rule.fit([[1], [2], [3], [4]], [1, 1, 0, 0])
+    assert (rule.objective_, rule.status_) == (pytest.approx(loss), "heuristic")
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
