@@ -60,13 +60,15 @@ class SearchEstimator(TreeEstimator):
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     @sending_once()
-    def _search(self, problem: Problem, settings: Settings) -> tuple[Problem, Result, str]:
+    def _search(
+        self, problem: Problem, settings: Settings, highest_price: float = math.inf
+    ) -> tuple[Problem, Result, str]:
         """The problem with its complexity chosen, the best result for it, and whose that is."""
         tuned = Result(None)
         try:
             if self.complexity == "auto":
                 complexity, tuned = choose_complexity(problem, settings.with_share_of_time(0.5))
-                problem = replace(problem, complexity=complexity)
+                problem = replace(problem, complexity=min(complexity, highest_price))
                 if tuned.stop == "interrupted":
                     return problem, tuned, "local_search"
             problem = merged(problem)

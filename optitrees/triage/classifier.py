@@ -47,6 +47,7 @@ class TriageRuleClassifier(SearchEstimator):
         for `predict` and for `predict_proba`. Of two levels, the later in order is the higher.
     criterion : {"misclassification", "gini", "entropy"}, default="misclassification"
         The other two fit a risk tree by that loss, and flag its riskiest leaves up to the floor.
+        With ``complexity="auto"`` its risks are shrunk where a split has little evidence.
     complexity : "auto" or float, default="auto"
         The price of a split. ``"auto"`` chooses it by validation, and turns on the next three
         guards. A number turns them off unless they are set, so 0 fits the training rows alone.
@@ -194,7 +195,8 @@ class TriageRuleClassifier(SearchEstimator):
         if fit.result.stop == "interrupted":
             raise KeyboardInterrupt
         if self.specificity_ < wiring.USELESS_SPECIFICITY:
-            warnings.warn(wording.flags_nearly_everyone(fit.rule, fit.guarantee), stacklevel=2)
+            advice = wording.flags_nearly_everyone(fit.rule, wiring.remedy(self, fit))
+            warnings.warn(advice, stacklevel=2)
         return self
 
     def frontier_rule(self, index: int) -> Self:
@@ -267,8 +269,8 @@ class TriageRuleClassifier(SearchEstimator):
         return int(self.classes_.tolist().index(self.pos_label_))
 
     def _class_shares(self) -> Floats:
-        positive = self._positive_class()
-        risks = pooled_risks(self.tree_, self.schema_, self._direction, positive)
+        positive, tree = self._positive_class(), wiring.as_estimated(self, self.tree_)
+        risks = pooled_risks(tree, self.schema_, self._direction, positive)
         return np.column_stack([1 - risks, risks] if positive else [risks, 1 - risks])
 
     def __sklearn_tags__(self) -> Any:

@@ -11,9 +11,9 @@ from optitrees.triage.monotonic import pooled_risks
 from optitrees.triage.task import Rule, Task
 
 
-def by_risk(task: Task, tree: Tree) -> list[Rule]:
-    """The rules of a finished risk tree: each flags the leaves from some risk upwards."""
-    risks = pooled_risks(tree, task.data.schema, task.direction, task.positive)
+def by_risk(task: Task, tree: Tree, estimated: Tree) -> list[Rule]:
+    """The rules of a finished risk tree: each flags the leaves from some estimated risk up."""
+    risks = pooled_risks(estimated, task.data.schema, task.direction, task.positive)
     rules = []
     for least in np.unique(risks[tree.leaves]):
         labels = np.where(risks >= least, task.positive, 1 - task.positive)

@@ -25,7 +25,7 @@ def with_reserve(task: Task, best: Rule, eligible: list[Rule]) -> Rule:
 
     def quality(rule: Rule) -> float:
         errors = (1 - rule.sensitivity) * cases, (1 - rule.specificity) * controls
-        return float(separation(np.array([*errors, cases, controls])))
+        return float(separation(np.array([*errors, cases, controls]), task.floor))
 
     least = quality(best) - _AFFORDABLE
     affordable = [best, *(r for r in eligible if r.specificity and quality(r) >= least)]

@@ -42,18 +42,21 @@ def choose(choices: list[Task], settings: Settings) -> Task:
     ended = [errors for errors in found if errors is not None]
     if not ended:
         return choices[-1]
-    scores = separation(np.sum(ended, axis=0))
+    scores = separation(np.sum(ended, axis=0), choices[0].floor)
     return choices[int(np.argmax(scores >= scores.max() - _WORTH_IT))]
 
 
-def separation(errors: Floats) -> Floats:
+def separation(errors: Floats, floor: float) -> Floats:
     """The distance between the classes in a binormal model, z(sensitivity) + z(specificity).
 
-    It compares rules that land at different sensitivities, and a rule that flags all scores 0.
+    It compares rules that land at different sensitivities, and a rule that flags all scores 0 or
+    less. Sensitivity counts only up to halfway from the floor to 1: z is so steep beyond it that a
+    crude rule with no misses would beat a sharp one at the floor.
     """
     missed, alarms, cases, controls = errors.T
     prior = 0.5 / np.minimum(cases, controls)
-    rates = (np.array([missed / cases, alarms / controls]) + prior) / (1 + 2 * prior)
+    missing = np.maximum(missed / cases, (1 - floor) / 2)
+    rates = (np.array([missing, alarms / controls]) + prior) / (1 + 2 * prior)
     return np.asarray(-ndtri(rates).sum(axis=0))
 
 

@@ -21,6 +21,7 @@ from optitrees.triage.holdout import Holdout
 from optitrees.triage.margin import measured_features
 from optitrees.triage.monotonic import pooled_risks
 from optitrees.triage.reserve import with_reserve
+from optitrees.triage.risk import highest_price, shrunk
 from optitrees.triage.task import Rule, Task, recounted
 from optitrees.triage.widening import wider_lists
 
@@ -72,7 +73,7 @@ def fit(
 
 
 def verdict(fit: Fit) -> Verdict:
-    """The objective of a risk tree is that of the risks that it gives, which may be pooled."""
+    """The objective of a risk tree is that of its leaves' rates, which may be pooled."""
     task, tree = fit.task, fit.rule.tree
     plain = judge(task.problem, tree, fit.result)
     if task.limits.criterion == "misclassification":
@@ -88,6 +89,23 @@ def verdict(fit: Fit) -> Verdict:
     if cost <= TOLERANCE:
         return plain
     return Verdict(plain.objective + cost, plain.lower_bound, fit.result.stop or "heuristic")
+
+
+def remedy(given: "TriageRuleClassifier", fit: Fit) -> str:
+    """What to try if the rule flags nearly everyone."""
+    if fit.result.stop == "time_limit":
+        return "The search was cut short: raise time_limit, or lower min_sensitivity."
+    if fit.guarantee is not None:
+        return "No better rule passed the held-out test: lower min_sensitivity or confidence."
+    if fit.task.shape == "list" or _tree_only(given):
+        return "Lower min_sensitivity, or allow more splits."
+    return "Lower min_sensitivity, try shape='list', or allow more splits."
+
+
+def as_estimated(given: "TriageRuleClassifier", tree: Tree) -> Tree:
+    """The tree with the class weights that `predict_proba` rests on."""
+    is_guarded = given.criterion != "misclassification" and given.complexity == "auto"
+    return shrunk(tree) if is_guarded else tree
 
 
 def _candidates(found: Found) -> list[Rule]:
@@ -114,13 +132,13 @@ def _find(given: "TriageRuleClassifier", task: Task, settings: Settings) -> Foun
 def _find_risk_tree(given: "TriageRuleClassifier", task: Task, settings: Settings) -> Found:
     """Any tree meets the floor once enough of its leaves flag, so the search needs no floor."""
     solvers.check_supported(given.solver, task.limits)
-    problem, result, solver = given._search(task.limits, settings)
+    problem, result, solver = given._search(task.limits, settings, highest_price(task.limits))
     tree = finish(problem.dataset, simplify(problem, result.tree or Tree.from_node(Leaf())))
     task = replace(task, limits=problem)
     risks = pooled_risks(tree, task.data.schema, task.direction, task.positive)
     if not np.allclose(risks, tree.weights[:, task.positive] / tree.weights.sum(axis=1)):
         result = Result(None, stop=result.stop)  # the proof was for the risks before pooling
-    rules = by_risk(task, tree)
+    rules = by_risk(task, tree, as_estimated(given, tree))
     eligible = [rule for rule in rules if task.meets_floor(rule)]
     return Found(task, eligible, rules[len(eligible) :], eligible[-1], result, solver)
 

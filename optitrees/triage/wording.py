@@ -44,10 +44,7 @@ def list_as_text(model: Model, positive: int) -> str:
     return "\n".join([*lines, "", missing, *notes])
 
 
-def flags_nearly_everyone(rule: Rule, record: dict[str, Any] | None) -> str:
-    remedy = "Lower min_sensitivity, try shape='list', or allow more splits."
-    if record is not None:
-        remedy = "No better rule passed the held-out test: lower min_sensitivity or confidence."
+def flags_nearly_everyone(rule: Rule, remedy: str) -> str:
     return (
         f"The rule flags nearly everyone: {rule.flagged_share:.0%} of the training rows, at a "
         f"specificity of {rule.specificity:.0%}. {remedy} frontier_ shows what a lower floor gives."

@@ -139,6 +139,36 @@ def test_a_list_is_drawn_from_its_first_question_down():
     assert shown == ["True"] * rule.tree_.n_splits + ["False"]
 
 
+def test_a_hyperplane_follows_a_slanted_border():
+    X = np.random.default_rng(0).random((150, 2))
+    y = X.sum(axis=1) > 1.3
+    rule = quick(split="hyperplane", max_depth=1, complexity=0).fit(X, y)
+    assert rule.sensitivity_ >= 0.95 and rule.specificity_ > 0.95
+    assert rule.tree_.n_terms == 2 and rule.sensitivity_ == recall_score(y, rule.predict(X))
+
+
+def test_a_crude_rule_that_misses_nobody_does_not_beat_a_sharp_one_at_the_floor():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 3)) < 0.5
+    y = X[:, 0] & (X[:, 1] & X[:, 2] | (rng.random(3000) < 0.012))
+    rule = quick().fit(X, y)
+    assert rule.sensitivity_ >= 0.95 and rule.specificity_ > 0.95
+
+
+@pytest.mark.parametrize(
+    ("parameters", "advice"),
+    [
+        ({"shape": "tree"}, "try shape='list'"),
+        ({"shape": "list"}, "min_sensitivity, or allow"),
+        ({"criterion": "entropy"}, "min_sensitivity, or allow"),
+        ({"time_limit": 0}, "raise time_limit"),
+    ],
+)
+def test_the_warning_advises_only_what_can_help(parameters, advice):
+    with pytest.warns(UserWarning, match=advice):
+        quick(**parameters).fit([[0], [1]] * 20, [0, 0, 1, 1] * 10)
+
+
 def test_validation_takes_a_tree_where_two_findings_count_only_together():
     X = np.random.default_rng(0).random((400, 3))
     rule = quick().fit(X, (X[:, 0] > 0.6) & (X[:, 1] > 0.6))
