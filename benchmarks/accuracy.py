@@ -102,14 +102,14 @@ def run(arguments: Any) -> pd.DataFrame:
 
 def print_tables(results: pd.DataFrame) -> None:
     results = results.assign(accuracy=100 * results["accuracy"])
-    means = results.pivot_table(["accuracy", "terms", "seconds"], ["method", "depth"])
-    print_header("Method", "Depth", "Test accuracy, %", "Terms", "CPU seconds a fit")
-    for (method, depth), row in means.iterrows():
-        terms = f"{row['terms']:.1f}" if depth else ""
-        print_row(method, depth or "", f"{row['accuracy']:.2f}", terms, f"{row['seconds']:.2f}")
+    means = results.groupby(["method", "depth"])[["accuracy", "terms"]].mean()
+    methods = [method for method in TREES | ENSEMBLES if method in means.index]
+    print_header("Method", "`max_depth`", "Test accuracy, %", "Terms")
+    for method in methods:
+        for depth, (accuracy, terms) in means.loc[method].iterrows():
+            print_row(method, depth or "", f"{accuracy:.2f}", f"{terms:.1f}" if depth else "")
     deepest = results[results["depth"].isin([0, results["depth"].max()])]
-    by_set = deepest.pivot_table("accuracy", "set", "method")
-    by_set = by_set[[method for method in TREES | ENSEMBLES if method in by_set]]
+    by_set = deepest.pivot_table("accuracy", "set", "method")[methods]
     by_set.loc["Mean"] = by_set.mean()
     print()
     print_header("Set", *by_set.columns)
@@ -126,7 +126,7 @@ def plot(results: pd.DataFrame, path: Path) -> None:
         if method in TREES:
             axes.plot(means[method], "o-", color=colour, label=method)
         else:
-            axes.axhline(means[method, 0], ls="--", color=colour, label=f"{method}, tuned depth")
+            axes.axhline(means[method, 0], ls="--", color=colour, label=method)
     depths = sorted(set(results["depth"]) - {0})
     axes.set(xlabel="max_depth", ylabel="Mean test accuracy, %", xticks=depths)
     axes.spines[["top", "right"]].set_visible(False)
@@ -139,7 +139,7 @@ def main() -> None:
     methods = [*TREES, *ENSEMBLES]
     parser.add_argument("--results", type=Path, required=True, help="a CSV file, made or extended")
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
-    parser.add_argument("--depths", nargs="+", type=int, default=[4, 2, 1, 3])
+    parser.add_argument("--depths", nargs="+", type=int, default=[1, 2, 3, 4])
     parser.add_argument("--plot", type=Path, help="where to save accuracy against depth")
     arguments = parser.parse_args()
     results = run(arguments)
