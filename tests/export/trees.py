@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,11 @@ WARDS = ["O'Neil", "</script>", 'a"b', "east, upper", "$x^2$", "back\\n", "&lt;"
 
 
 def with_tree(X, y, root, class_weight=None):
-    """An estimator with this tree, finished as `fit` would finish it."""
+    """An estimator with this tree, finished as `fit` would finish it, but with its planes unmoved."""
     data, classes = training_data(X, y, None, class_weight)
     model = OptimalTreeClassifier(class_weight=class_weight)
-    model._set_model(data.schema, classes, finish(data, Tree.from_node(root)))
+    with mock.patch("optitrees.problem.finish.centre_planes", lambda data, tree: tree):
+        model._set_model(data.schema, classes, finish(data, Tree.from_node(root)))
     return model
 
 

@@ -112,6 +112,8 @@ def _run_in_threads(
     halt, lock = Halt(), threading.Lock()
 
     def work(indices: Iterator[int]) -> None:
+        with lock:  # until all threads are started: a busy one would hold up the start of the next
+            pass
         for index in indices:
             if index and halt():
                 return
@@ -125,7 +127,8 @@ def _run_in_threads(
     workers = []
     with ThreadPoolExecutor(n_threads, "optitrees") as pool:
         try:
-            workers += [pool.submit(work, indices) for _ in range(n_threads)]
+            with lock:
+                workers += [pool.submit(work, indices) for _ in range(n_threads)]
             while stop is None:
                 ended, running = wait(workers, min(POLL, settings.seconds_left), "FIRST_EXCEPTION")
                 if not running or any(worker.exception() for worker in ended):

@@ -1,7 +1,6 @@
 """Time limits, Ctrl-C and progress."""
 
 import _thread
-import signal
 import threading
 import time
 
@@ -51,25 +50,17 @@ def test_a_time_limit_ends_an_endless_search(complexity, limit):
     assert model.score(X, Y) >= max(Y.mean(), 1 - Y.mean())
 
 
-@pytest.fixture
-def ctrl_c():
-    """A shell starts a background job with Ctrl-C ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield _thread.interrupt_main
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.mark.parametrize(
     ("owner", "stage", "complexity"),
     [(AxisRestart, "__call__", 0), (tuning, "_fold_restart", "auto"), (refine, "_refine", 0)],
 )
-def test_ctrl_c_leaves_the_best_tree_so_far(monkeypatch, ctrl_c, owner, stage, complexity):
+def test_ctrl_c_leaves_the_best_tree_so_far(monkeypatch, owner, stage, complexity):
     real = getattr(owner, stage)
 
     def interrupting(*arguments):
         *_, index, _, halt = arguments
         if index == 1:
-            ctrl_c()
+            _thread.interrupt_main()
             while not halt():
                 time.sleep(0.001)
         return real(*arguments)

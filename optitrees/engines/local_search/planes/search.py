@@ -35,8 +35,8 @@ def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Resul
     fewer = replace(settings, n_restarts=math.ceil(settings.n_restarts / _RESTART_COST))
     batch = run_restarts(job, fewer.with_share_of_time(0.9), "Planes")
     found, stop = batch.results, batch.stop or axis.stop
-    if stop != "interrupted":
-        starts = [tree for tree in (_best(problem, found), start) if tree is not None]
+    starts = [tree for tree in (_best(problem, found), start) if tree is not None]
+    if starts and stop != "interrupted":
         job = functools.partial(_polish, problem, space, starts)
         batch = run_restarts(job, replace(settings, n_restarts=len(starts), verbose=False))
         found, stop = [*found, *batch.results], batch.stop or stop
