@@ -19,7 +19,7 @@ WARDS = ["O'Neil", "</script>", 'a"b', "east, upper", "$x^2$", "back\\n", "&lt;"
 
 
 def with_tree(X, y, root, class_weight=None):
-    """An estimator with this tree, finished as `fit` would finish it, but with its planes unmoved."""
+    """An estimator with this tree, finished as in `fit` but with its planes unmoved."""
     data, classes = training_data(X, y, None, class_weight)
     model = OptimalTreeClassifier(class_weight=class_weight)
     with mock.patch("optitrees.problem.finish.centre_planes", lambda data, tree: tree):
