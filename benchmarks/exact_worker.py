@@ -35,6 +35,16 @@ def make(solver: str, depth: int, limit: float, threads: int) -> Any:
     )
 
 
+def warm_up(X: np.ndarray, y: np.ndarray, depth: int, threads: int) -> None:
+    """Compile outside the clock. A short fit that compiles may end before it calls each kernel."""
+    from optitrees.kernel import seconds_compiling
+
+    compiled = -1.0
+    while compiled < (compiled := seconds_compiling()):
+        for shallower in (depth, 2):
+            make("optitrees", shallower, 0.3, threads).fit(X, y)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("solver", choices=["optitrees", "contree", "streed"])
@@ -54,9 +64,8 @@ def main() -> None:
         X = frame.to_numpy(np.float64)
 
     warnings.simplefilter("ignore")
-    if args.solver == "optitrees":  # compile, or load the compiled kernels, outside the clock
-        make(args.solver, args.depth, 0.3, args.threads).fit(X, y)
-        make(args.solver, 2, 0.3, args.threads).fit(X, y)
+    if args.solver == "optitrees":
+        warm_up(X, y, args.depth, args.threads)
 
     # Short fits are repeated for a second, for every solver alike, and the median is kept.
     times: list[float] = []
