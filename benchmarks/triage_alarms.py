@@ -54,7 +54,7 @@ def head_injury(arguments):
 
 if __name__ == "__main__":
     studies = {"training": training, "test": new_rows, "head-injury": head_injury}
-    parser = triage_data.parser(__doc__, triage_data.TUNING + triage_data.UNSEEN, 3)
+    parser = triage_data.parser(__doc__, triage_data.SETS, 3)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--shape", default="auto", help="of the rules in the test study")
     arguments = parser.parse_args()

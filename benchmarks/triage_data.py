@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from optitrees import TriageRuleClassifier
 
-#: The sets on which the guards were chosen, and some that had no say in it.
+#: The sets on which the guards' values were chosen.
 TUNING = ["thyroid_sick", "htru", "wilt", "spambase", "page", "pima", "german_credit", "fault"]
-UNSEEN = ["avila", "bean", "car", "breast_cancer"]
+SETS = [*TUNING, "avila", "bean", "car", "breast_cancer"]
 #: In these the second commonest class is the case. In the others, all but the commonest are.
 ONE_CLASS = {"fault", "avila", "bean"}
 CART_WEIGHTS = np.geomspace(0.5, 2000, 37)

@@ -37,7 +37,7 @@ def report(name, depth, found):
 
 
 if __name__ == "__main__":
-    sets = [*triage_data.TUNING, *triage_data.UNSEEN, "headInjury"]
+    sets = [*triage_data.SETS, "headInjury"]
     arguments = triage_data.parser(__doc__, sets, 2).parse_args()
     warnings.filterwarnings("ignore", "The rule flags nearly everyone")
     titles = "AUC", "CART, entropy", "CART, Gini", "Brier", "CART", "Calibration error", "CART"
