@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from optitrees.model.arrays import Bools, Floats, Ints
 from optitrees.model.rounding import shortest_between
-from optitrees.model.splits import PlaneSplit, Split, SubsetSplit, ThresholdSplit
+from optitrees.model.splits import PlaneSplit, Split, SubsetSplit, ThresholdSplit, Values
 from optitrees.model.tree import Branch, Leaf, Node, Tree
 from optitrees.problem.dataset import Dataset
 from optitrees.problem.terms import Terms
@@ -20,6 +20,8 @@ _MARGIN_KEPT = 0.8
 _OFF_CENTRE = 0.125
 #: The value of the intercept's column: large, so that the intercept is all but free of the norm.
 _INTERCEPT = 1e3
+#: A margin rests on a few rows. Of more than this many, the likely ones are looked at first.
+_FEW_ROWS = 4096
 
 
 def centre_planes(data: Dataset, tree: Tree) -> Tree:
@@ -30,18 +32,20 @@ def centre_planes(data: Dataset, tree: Tree) -> Tree:
     if not any(isinstance(split, PlaneSplit) for split in tree.splits):
         return tree
     column = functools.cache(data.values)
+    terms_of = functools.cache(lambda feature: Terms.of(data, [feature]))
 
     def visit(node: Node, rows: Ints) -> Node:
         if isinstance(node, Leaf):
             return node
-        goes_left = node.split.goes_left(lambda feature: column(feature)[rows])
+        values = functools.cache(lambda feature: column(feature)[rows])
+        goes_left = node.split.goes_left(values)
         left, right = visit(node.left, rows[goes_left]), visit(node.right, rows[~goes_left])
         if not isinstance(node.split, PlaneSplit):
             return Branch(node.split, left, right)
-        for mirrored, split in _candidates(data, node.split, rows, goes_left):
+        terms = Terms.joined(map(terms_of, node.split.features))
+        for mirrored, split in _candidates(data, node.split, terms, rows, values, goes_left):
             # In the user's units a sum can lose digits that the standardised one has.
-            sides = split.goes_left(lambda feature: column(feature)[rows])
-            if np.array_equal(sides, goes_left ^ mirrored):
+            if np.array_equal(split.goes_left(values), goes_left ^ mirrored):
                 return Branch(split, right, left) if mirrored else Branch(split, left, right)
         return Branch(node.split, left, right)
 
@@ -51,27 +55,46 @@ def centre_planes(data: Dataset, tree: Tree) -> Tree:
 def widest_margin(points: Floats, goes_left: Bools) -> Floats:
     """The normal of the plane that is furthest from both sides; zero if none is found.
 
-    It is the shortest w with ``side * (w . x + b) >= 1``, a least-distance program, whose dual is
-    non-negative least squares (Lawson and Hanson).
+    It is the shortest w with ``side * (w . x + b) >= 1``. Of many rows, a sample is solved first,
+    and those furthest inside its margin are added until none is left there.
     """
     centred = np.column_stack([points - points.mean(axis=0), np.full(len(points), _INTERCEPT)])
     signed = np.where(goes_left, -1.0, 1.0) * centred.T
+    held = np.arange(len(points)) % (1 if len(points) <= _FEW_ROWS else len(points) // 256) == 0
+    while (normal := _least_distance(signed[:, held])).any():
+        reach = np.where(held, np.inf, normal @ signed)
+        inside = np.flatnonzero(reach < 1 - 1e-6)
+        if not len(inside):
+            break
+        held[inside[reach[inside].argsort()[: held.sum() // 4]]] = True
+    return normal[:-1]
+
+
+def _least_distance(signed: Floats) -> Floats:
+    """The shortest w with ``w @ signed >= 1``, by its non-negative dual (Lawson and Hanson)."""
     target = np.append(np.zeros(len(signed)), 1.0)
     try:
-        dual = nnls(np.vstack([signed, np.ones(len(points))]), target)[0]
+        dual = nnls(np.vstack([signed, np.ones(signed.shape[1])]), target)[0]
     except RuntimeError:  # its limit on iterations
-        return np.zeros(points.shape[1])
+        return np.zeros(len(signed))
     # The dual mixes the rows that touch the margin. Solving for those rows directly keeps the
     # digits that adding up the mixture would cancel.
     touching = signed[:, dual > 0].T
-    return np.asarray(np.linalg.lstsq(touching, np.ones(len(touching)))[0][:-1], np.float64)
+    return np.asarray(np.linalg.lstsq(touching, np.ones(len(touching)))[0], np.float64)
 
 
 class _Margin:
     """The complete rows of a node, on their two sides, and how far a plane is from them."""
 
-    def __init__(self, terms: Terms, points: Floats, goes_left: Bools) -> None:
-        self.terms, self.left, self.right = terms, points[goes_left], points[~goes_left]
+    def __init__(self, terms: Terms, left: Floats, right: Floats) -> None:
+        self.terms, self.left, self.right = terms, left, right
+
+    def near(self, weights: Floats) -> "_Margin":
+        """Only the rows nearest to a plane. No plane's margin is narrower among fewer rows."""
+        normal = weights * self.terms.scale
+        scores = -(self.left @ normal), self.right @ normal
+        left, right = (np.sort(score.argsort()[:_FEW_ROWS]) for score in scores)
+        return _Margin(self.terms, self.left[left], self.right[right])
 
     def width(self, weights: Floats) -> float:
         """The gap between the sides, in standard deviations, for weights in the user's units."""
@@ -83,16 +106,15 @@ class _Margin:
 
 
 def _candidates(
-    data: Dataset, plane: PlaneSplit, rows: Ints, goes_left: Bools
+    data: Dataset, plane: PlaneSplit, terms: Terms, rows: Ints, values: Values, goes_left: Bools
 ) -> list[tuple[bool, Split]]:
     """Replacements for a plane, the best first, each with whether it swaps left and right."""
-    terms = Terms.of(data, plane.features)
     points = terms.standardised(data, rows).T
     complete = ~np.isnan(points).any(axis=1)
-    rows, points, goes_left = rows[complete], points[complete], goes_left[complete]
+    points, goes_left = points[complete], goes_left[complete]
     if goes_left.all() or not goes_left.any():  # it asks only whether a term is missing
         return []
-    margin = _Margin(terms, points, goes_left)
+    margin = _Margin(terms, points[goes_left], points[~goes_left])
     widest = widest_margin(points, goes_left) / terms.scale
     weights = _with_a_zero_level(terms, max(widest, terms.weights(plane), key=margin.width))
     if not margin.width(weights) > 0:
@@ -103,10 +125,13 @@ def _candidates(
         np.ones(len(weights), np.bool_) if complete.all() else ~data.has_missing[terms.feature]
     )
     found = []
-    for option in (_rounded(margin, weights, droppable), weights):
+    options = [_rounded(margin.near(weights), weights, droppable), weights]
+    if margin.width(options[0]) < _MARGIN_KEPT * margin.width(weights):  # a far row came close
+        options[0] = _rounded(margin, weights, droppable)
+    for option in options:
         mirrored = bool(option[np.flatnonzero(option)[0]] < 0)
         signed = terms.plane(-option if mirrored else option, 0.0, plane.missing_left ^ mirrored)
-        score = signed.score(lambda feature: data.values(feature)[rows])
+        score = signed.score(values)[complete]
         low, high = score[goes_left ^ mirrored].max(), score[~goes_left ^ mirrored].min()
         middle, slack = low / 2 + high / 2, _OFF_CENTRE * (high - low)
         threshold = shortest_between(float(middle - slack), float(middle + slack))

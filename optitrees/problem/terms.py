@@ -47,6 +47,11 @@ class Terms:
         feature, level, centre, scale = np.array(fields).reshape(-1, 4).T
         return cls(feature.astype(np.intp), level.astype(np.intp), centre, scale)
 
+    @classmethod
+    def joined(cls, parts: Iterable["Terms"]) -> "Terms":
+        fields = ((part.feature, part.level, part.centre, part.scale) for part in parts)
+        return cls(*map(np.concatenate, zip(*fields, strict=True)))
+
     @cached_property
     def spans(self) -> dict[int, slice]:
         """For each column, its terms."""

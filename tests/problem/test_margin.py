@@ -6,6 +6,7 @@ from sklearn.svm import SVC
 
 from optitrees.model.splits import PlaneSplit, ThresholdSplit
 from optitrees.model.tree import Branch, Leaf, Tree
+from optitrees.problem import margin
 from optitrees.problem.margin import centre_planes, widest_margin
 from tests.oracle import make_problem, random_table
 
@@ -65,3 +66,15 @@ def test_no_row_changes_side_among_ties_levels_and_gaps(seed):
     plane = PlaneSplit((0, 1, 2), coefficients, np.nanmean(score), bool(seed % 2))
     before, after, _ = centred(X, plane)
     assert np.array_equal(before, after)
+
+
+def test_many_rows_give_the_same_plane_from_a_few_of_them(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, plane = rng.normal(size=(20_000, 5)), PlaneSplit(tuple(range(5)), tuple(rng.random(5)), 0.3)
+    sizes, nnls = [], margin.nnls
+    monkeypatch.setattr(margin, "nnls", lambda A, b: sizes.append(A.shape[1]) or nnls(A, b))
+    before, after, found = centred(X, plane)
+    assert np.array_equal(before, after)
+    assert max(sizes) < 2000
+    monkeypatch.setattr(margin, "_FEW_ROWS", len(X))
+    assert centred(X, plane)[2] == found
