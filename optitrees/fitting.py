@@ -23,6 +23,7 @@ from optitrees.problem.dataset import Dataset
 from optitrees.problem.engine import Result, Settings
 from optitrees.problem.objective import CRITERIA
 from optitrees.problem.problem import Problem
+from optitrees.problem.simplify import simplify
 from optitrees.tuning import choose_complexity
 
 _POSITIVE = Interval(Integral, 1, None, closed="left")
@@ -64,19 +65,23 @@ class SearchEstimator(TreeEstimator):
         self, problem: Problem, settings: Settings, highest_price: float = math.inf
     ) -> tuple[Problem, Result, str]:
         """The problem with its complexity chosen, the best result for it, and whose that is."""
-        tuned = Result(None)
+        greedy = tuned = Result(None)
         try:
+            greedy = solvers.greedy_if_short_of_time(problem, settings)
+            if greedy.stop == "interrupted":
+                return problem, greedy, "local_search"
             if self.complexity == "auto":
                 complexity, tuned = choose_complexity(problem, settings.with_share_of_time(0.5))
                 problem = replace(problem, complexity=min(complexity, highest_price))
-                if tuned.stop == "interrupted":
-                    return problem, tuned, "local_search"
-            problem = merged(problem)
-            result, solver = solvers.solve(self.solver, problem, settings)
+            result, solver = tuned, "local_search"
+            if tuned.stop != "interrupted":
+                problem = merged(problem)
+                result, solver = solvers.solve(self.solver, problem, settings)
         except KeyboardInterrupt:  # between two engines
-            return problem, replace(tuned, stop="interrupted"), "local_search"
+            result, solver = Result(None, stop="interrupted"), "local_search"
         if result.stop:
-            result = replace(result, tree=problem.best_of(result.tree, tuned.tree))
+            pruned = greedy.tree and simplify(problem, greedy.tree)
+            result = replace(result, tree=problem.best_of(result.tree, tuned.tree, pruned))
         return problem, replace(result, stop=result.stop or tuned.stop), solver
 
     def _settings(self) -> Settings:

@@ -1,10 +1,13 @@
 """The wiring: which engines run, in which order, and what each hands to the next."""
 
+import functools
 import importlib
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from optitrees.engines import exact, local_search
+from optitrees.engines.local_search.axis import greedy_tree
+from optitrees.engines.local_search.restarts import run_restarts
 from optitrees.problem.engine import Engine, Result, Settings
 from optitrees.problem.problem import InfeasibleError, Problem
 
@@ -21,6 +24,8 @@ _CHEAP_PROOF = 3e10
 #: The share of the exact search's least work that its warm start may cost.
 _WARM_START_SHARE = 0.2
 _MIO_RESTARTS = 100
+#: Time is short if fewer seconds are left than this for each cell and level: some 50 greedy trees.
+_SHORT_TIME = 2e-6
 
 
 class Solution(NamedTuple):
@@ -34,6 +39,16 @@ def check_supported(solver: str, problem: Problem) -> None:
         return
     able = [f"solver={name!r}" for name in ENGINES if _engine(name).unsupported(problem) is None]
     raise ValueError(f"solver={solver!r} cannot handle {reason}. Use {' or '.join(able)}.")
+
+
+def greedy_if_short_of_time(problem: Problem, settings: Settings) -> Result:
+    """A tree to fall back on, grown before the time is cut into stages too short for one."""
+    work = problem.dataset.ranks.size * problem.depth_limit
+    if settings.seconds_left >= _SHORT_TIME * work or problem.min_recall is not None:
+        return Result(None)
+    once = replace(settings, n_restarts=1, verbose=False)
+    batch = run_restarts(functools.partial(greedy_tree, problem), once)
+    return Result(batch.results[0], stop=batch.stop)
 
 
 def solve(solver: str, problem: Problem, settings: Settings) -> Solution:

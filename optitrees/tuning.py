@@ -73,7 +73,8 @@ def choose_complexity(problem: Problem, settings: Settings) -> tuple[float, Resu
         curve += np.take_along_axis(losses, kept, axis=0).mean(axis=0)
     weight = free.dataset.weight
     noise = math.sqrt(curve.min() * np.average(weight, weights=weight))
-    chosen = _lowest(penalties, curve, _TOLERANCE * noise, _LEANING)
+    # Trees that were cut short make the curve flat, and leaning high would then prune good splits.
+    chosen = _lowest(penalties, curve, _TOLERANCE * noise, 0.5 if batch.stop else _LEANING)
     best = min(batch.results, key=lambda trial: trial.path.costs[penalties.searchsorted(chosen)])
     # The bonus on floored classes adds weight, but a split costs the same in the problem's units.
     complexity = chosen * free.dataset.total_weight / data.total_weight

@@ -9,6 +9,7 @@ from optitrees.engines.local_search.climber import Climber
 from optitrees.engines.local_search.coarse import coarsened
 from optitrees.engines.local_search.floors import climb_under_floors
 from optitrees.engines.local_search.restarts import Candidate, Halt
+from optitrees.model.tree import Tree
 from optitrees.problem.problem import Problem
 
 
@@ -34,3 +35,12 @@ class AxisRestart:
             climber.descend(complexity=0)
         climber.descend()
         return climber.candidate()
+
+
+def greedy_tree(problem: Problem, index: int, rng: np.random.Generator, halt: Halt) -> Tree:
+    """The job that grows CART's tree on binned columns, which is the quickest tree worth having."""
+    climber = Climber(coarsened(problem), rng, halt)
+    climber.grow(
+        problem.dataset.n_features, "entropy" if problem.criterion == "entropy" else "gini"
+    )
+    return Tree.from_node(climber.root())

@@ -7,8 +7,8 @@ import time
 import numpy as np
 import pytest
 
-from optitrees import OptimalTreeClassifier, tuning
-from optitrees.engines.local_search import refine
+from optitrees import OptimalTreeClassifier, solvers, tuning
+from optitrees.engines.local_search import refine, restarts
 from optitrees.engines.local_search.axis import AxisRestart
 from optitrees.engines.local_search.restarts import run_restarts
 from optitrees.problem.engine import Settings
@@ -48,6 +48,25 @@ def test_a_time_limit_ends_an_endless_search(complexity, limit):
     model = local(max_depth=6, complexity=complexity, n_restarts=10**9, time_limit=limit).fit(X, Y)
     assert model.status_ == "time_limit"
     assert model.score(X, Y) >= max(Y.mean(), 1 - Y.mean())
+
+
+@pytest.mark.parametrize("extra", [{}, {"complexity": 0}, {"split": "hyperplane"}])
+def test_a_greedy_tree_is_kept_if_no_stage_has_time_for_one(monkeypatch, extra):
+    def halted(job, settings, record):
+        return "time_limit"  # so the first restart runs with its halt set
+
+    def greedy_with_time(*arguments):
+        greedy = real(*arguments)
+        monkeypatch.setattr(restarts, "_run", halted)
+        return greedy
+
+    real = solvers.greedy_if_short_of_time
+    monkeypatch.setattr(solvers, "_SHORT_TIME", 1e9)
+    monkeypatch.setattr(solvers, "greedy_if_short_of_time", greedy_with_time)
+    y = (X[:, 0] > -0.5) & (X[:, 1] > -0.5)
+    model = local(time_limit=1000, **extra).fit(X, y ^ (np.arange(600) % 20 == 0))
+    assert model.status_ == "time_limit"
+    assert model.score(X, y) > 0.97
 
 
 @pytest.mark.parametrize(

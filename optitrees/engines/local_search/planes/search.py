@@ -30,6 +30,8 @@ def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Resul
     start = problem.best_of(incumbent, axis.tree)
     if axis.stop == "interrupted":
         return replace(axis, tree=start)
+    if not settings.seconds_left:  # standardising a large table would only overrun the limit
+        return Result(start, stop="time_limit")
     space = Space(problem.dataset)
     job = functools.partial(plane_restart, problem, space)
     fewer = replace(settings, n_restarts=math.ceil(settings.n_restarts / _RESTART_COST))
