@@ -52,6 +52,12 @@ def test_close_values(fit, x):
     assert fit(X, y).predict(X).tolist() == y
 
 
+@pytest.mark.parametrize("x", [[0.1, 0.2], [0.7, 0.8], [36.5, 36.7], [-0.2, -0.1]])
+def test_single_precision_gets_the_thresholds_of_the_numbers_that_it_shows(x):
+    X = pd.DataFrame({"x": x})
+    assert quick().fit(X.astype("float32"), [0, 1]).to_text() == quick().fit(X, [0, 1]).to_text()
+
+
 def test_missingness_is_the_signal(fit):
     model = fit(pd.DataFrame({"lactate": [1, 2, 3, NAN, NAN]}), [0, 0, 0, 1, 1])
     assert "lactate is missing" in model.rules()["rule"].tolist()

@@ -1,5 +1,7 @@
 """Thresholds that people can read."""
 
+import numpy as np
+
 
 def shortest_between(low: float, high: float) -> float:
     """The number of fewest digits strictly between two values, and the most central of those.
@@ -18,6 +20,12 @@ def shortest_between(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     for decimals in range(17):
         rounded = float(f"{middle:.{decimals}e}")
-        if low < rounded < high:
+        if low < rounded < high and rounded not in (_as_shown(low), _as_shown(high)):
             return rounded
     return low
+
+
+def _as_shown(value: float) -> float:
+    """In single precision, 0.2 is a little above 0.2, yet a reader takes it to be ``<= 0.2``."""
+    is_single = abs(value) < 1e38 and float(np.float32(value)) == value
+    return float(str(np.float32(value))) if is_single else value
