@@ -174,6 +174,11 @@ def test_every_kind_of_table_gives_the_same_tree():
         assert model.predict(table).tolist() == y
 
 
+def test_sparse_columns_of_whole_numbers():
+    X = pd.get_dummies(pd.Series(list("aabb")), sparse=True, dtype=int)
+    assert quick().fit(X, [0, 0, 1, 1]).predict(X).tolist() == [0, 0, 1, 1]
+
+
 def test_every_kind_of_array_gives_the_same_tree():
     X = np.random.default_rng(0).integers(0, 5, (30, 3))
     y = X.sum(axis=1) > 6
@@ -193,6 +198,8 @@ TABLE = pd.DataFrame({"age": [20.0, 30, 70, 80], "ward": list("aabb")})
         (TABLE, [0, 1], None, "4 rows, but y has 2"),
         (TABLE[:0], [], None, "0 sample|no rows"),
         (TABLE.assign(age=[1, np.inf, 2, 3]), [0, 0, 1, 1], None, "'age'.*infinity"),
+        (TABLE.assign(age=2**60 + np.arange(4)), [0, 0, 1, 1], None, "'age'.*too close"),
+        ([[2**60 + i, "a"] for i in range(4)], [0, 0, 1, 1], None, "'x0'.*too close"),
         (TABLE, ["a", None, "b", "b"], None, "missing label.*position 1"),
         (TABLE, [0.5, 1, 2, 3], None, "continuous"),
         (TABLE, [0, 0, 1, 1], [1, -1, 1, 1], "not negative.*position 1"),

@@ -74,8 +74,9 @@ class Column:
 
 def check_exact_as_floats(name: str, values: Any) -> None:
     """Refuse whole numbers that floats would merge, as no proof about them would then hold."""
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+    if values.dtype.kind not in "iuO":
         return
+    values = np.asarray(values)
     huge = values[(values > 2**53) | (values < -(2**53))]
     if len(huge) and len(pd.unique(huge)) > len(pd.unique(huge.astype(np.float64))):
         raise ValueError(
