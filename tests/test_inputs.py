@@ -103,6 +103,18 @@ def test_levels_split_as_subsets_in_any_order(fit):
         assert (model.predict(ward.to_frame()) == y).all()
 
 
+def test_codes_are_the_same_levels_as_floats_and_as_their_text():
+    codes, y = pd.DataFrame({"ward": [1.0, 1.0, 2.0, 3.0, 3.0]}), [0, 0, 1, 0, 0]
+    assert quick().fit(codes.astype("category"), y).predict(codes.astype(str)).tolist() == y
+    assert quick().fit(codes.astype(str), y).predict(codes).tolist() == y
+
+
+def test_a_number_and_its_text_in_one_column_are_one_level():
+    X = pd.DataFrame({"ward": [1, 1, "1", "b", "b"]})
+    model = quick().fit(X, [0, 0, 1, 1, 1])
+    assert model.predict(X).tolist() == in_sqlite(model, X) == [0, 0, 0, 1, 1]
+
+
 def test_an_unseen_level_goes_the_way_of_missing_values(fit):
     model = fit(pd.DataFrame({"ward": ["a", "a", "a", "b", None]}), [0, 0, 0, 1, 1])
     assert model.predict(pd.DataFrame({"ward": ["z", None, "a"]})).tolist() == [1, 1, 0]

@@ -63,11 +63,16 @@ class Column:
             return np.full(len(values), np.nan)
         if self.kind == "numeric":
             return _as_numbers(self.name, values)
-        # A level is also known by its text, so that 1 and "1" are one ward.
-        known: dict[Level, int] = {str(level): code for code, level in enumerate(self.levels)}
+        # A level is also known by its text, so that 1, "1" and "1.0" are one ward.
+        known: dict[Level, int] = {
+            text: code for code, level in enumerate(self.levels) for text in _spellings(level)
+        }
         known |= {level: code for code, level in enumerate(self.levels)}
         positions, distinct = _factorize(self.name, values)
-        codes = [known.get(level, known.get(str(level), np.nan)) for level in distinct]
+        codes = [
+            next((known[key] for key in (level, *_spellings(level)) if key in known), np.nan)
+            for level in distinct
+        ]
         encoded: Floats = np.array([*codes, np.nan])[positions]  # position -1 is missing
         return encoded
 
@@ -123,8 +128,16 @@ def _as_level(value: Any) -> Level:
     return str(value)
 
 
+def _spellings(level: Level) -> tuple[str, ...]:
+    """Whole numbers in a column with gaps are floats, and are written as such."""
+    return (str(level), f"{level}.0") if type(level) is int else (str(level),)
+
+
 def _levels(name: str, values: pd.Series) -> tuple[Level, ...]:
-    present = dict.fromkeys(_factorize(name, values)[1])
+    found = _factorize(name, values)[1]
+    texts = {level for level in found if isinstance(level, str)}
+    # A file that is read in chunks can give a column both 1 and "1".
+    present = dict.fromkeys(str(level) if str(level) in texts else level for level in found)
     if values.dtype == "category" and values.cat.ordered:
         return tuple(level for level in map(_as_level, values.cat.categories) if level in present)
     return tuple(sorted(present, key=lambda level: (isinstance(level, str), level)))
