@@ -162,10 +162,18 @@ def test_an_identifier_is_named_and_never_split_on():
     assert model.feature_importances_[0] == 0
 
 
-def test_dates_are_refused_with_a_way_to_convert_them():
-    X = pd.DataFrame({"seen": pd.date_range("2024-03-01", periods=6)})
-    with pytest.raises(ValueError, match=r"'seen' holds dates\. Convert it"):
-        quick().fit(X, [0, 0, 0, 1, 1, 1])
+DAYS = pd.date_range("2024-03-01", periods=20).repeat(2)
+
+
+@pytest.mark.parametrize(
+    "seen", [DAYS, DAYS.tz_localize("UTC"), DAYS.astype(str), DAYS.strftime("%m/%d/%Y %H:%M")]
+)
+def test_dates_are_refused_with_a_way_to_convert_them(seen):
+    X, y = pd.DataFrame({"seen": seen}), np.arange(40) >= 20
+    with pytest.raises(ValueError, match=r"'seen' holds dates\. Convert it") as refusal:
+        quick().fit(X, y)
+    advice = str(refusal.value).split("for example ")[1].removesuffix(", or drop it.")
+    assert quick().fit(X.assign(seen=eval(advice, {"pd": pd, "df": X})), y).get_n_leaves() == 2
 
 
 def test_every_kind_of_table_gives_the_same_tree():

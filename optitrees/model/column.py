@@ -2,9 +2,10 @@
 
 import decimal
 import numbers
+import re
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ _FEWEST_IDENTIFIERS = 20
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime64", "datetime", "date", "period"}
 _DURATIONS = {"timedelta64", "timedelta", "time"}
+_DATE_TEXT = re.compile(r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)($|[ T])")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Column:
                     stacklevel=2,
                 )
                 return cls(name, "unused")
+            if values.dtype != "category" and _is_dates_as_text(levels):
+                _refuse_dates(name)
         if len(levels) > MAX_LEVELS:
             raise ValueError(
                 f"Column {name!r} has {len(levels)} levels, and the limit is {MAX_LEVELS}. "
@@ -95,16 +99,25 @@ def _content(name: str, values: pd.Series) -> str:
     if content == "complex":
         raise ValueError(f"Complex data not supported: column {name!r} has complex numbers.")
     if content in _DATES:
-        raise ValueError(
-            f"Column {name!r} holds dates. Convert it to a number, for example "
-            f"(pd.to_datetime(df[{name!r}]) - pd.Timestamp('2000-01-01')).dt.days, or drop it."
-        )
+        _refuse_dates(name)
     if content in _DURATIONS:
         raise ValueError(
             f"Column {name!r} holds times or durations. Convert it to a number, for example "
             f"pd.to_timedelta(df[{name!r}].astype(str)).dt.total_seconds(), or drop it."
         )
     return content
+
+
+def _refuse_dates(name: str) -> NoReturn:
+    raise ValueError(
+        f"Column {name!r} holds dates. Convert it to a number, for example (pd.to_datetime("
+        f"df[{name!r}], utc=True) - pd.Timestamp('2000-01-01', tz='UTC')).dt.days, or drop it."
+    )
+
+
+def _is_dates_as_text(levels: tuple[Level, ...]) -> bool:
+    n_dates = sum(bool(_DATE_TEXT.match(str(level))) for level in levels)
+    return n_dates > max(_MOST_NUMERIC_CODES, len(levels) / 2)
 
 
 def _factorize(name: str, values: pd.Series) -> tuple[Any, list[Level]]:
