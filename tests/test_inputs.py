@@ -120,6 +120,11 @@ def test_an_unseen_level_goes_the_way_of_missing_values(fit):
     assert model.predict(pd.DataFrame({"ward": ["z", None, "a"]})).tolist() == [1, 1, 0]
 
 
+def test_a_column_named_by_a_number_can_be_listed_as_categorical():
+    model = quick(categorical_features=[2019]).fit(pd.DataFrame({2019: [1, 2, 3]}), [0, 1, 0])
+    assert "2019 = 2" in model.to_text()
+
+
 def test_weights_are_not_patients(fit):
     model = fit(np.zeros((10, 1)), [0] * 9 + [1], class_weight={1: 20})
     (leaf,) = model.rules().to_dict("records")

@@ -103,6 +103,8 @@ def _listed(categorical_features: Any, names: list[str]) -> set[int]:
         return {j for j, entry in enumerate(entries) if entry}
     position: dict[Any, int] = {name: j for j, name in enumerate(names)}
     position |= {j: j for j in range(len(names))}
+    # A number that is no position can be a name, such as 2019.
+    position = {entry: position[str(entry)] for entry in entries if str(entry) in names} | position
     for entry in entries:
         if entry not in position:
             raise ValueError(f"categorical_features lists {entry!r}, which is not a column of X.")
