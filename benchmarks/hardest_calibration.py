@@ -27,6 +27,11 @@ def heavy_tails(rng):
     return X, signal + rng.standard_t(2, 600)
 
 
+def skewed(rng):
+    X, signal = numbers(rng, 600)
+    return X, signal + rng.lognormal(size=600)
+
+
 def counts(rng):
     return numbers(rng, 600)[0], rng.poisson(1.0, 600).astype(float)
 
@@ -55,6 +60,7 @@ NOISE = {
     "normal, hard_fraction=0.1": (normal, {"hard_fraction": 0.1}),
     "100 rows": (lambda rng: normal(rng, 100), {}),
     "heavy tails": (heavy_tails, {}),
+    "skewed, hard_fraction=0.1": (skewed, {"hard_fraction": 0.1}),
     "counts": (counts, {}),
     "rare levels, long tail": (lambda rng: with_levels(rng, 1 / np.arange(1, 61)), {}),
     "rare levels, one common": (lambda rng: with_levels(rng, np.append(30, np.ones(30))), {}),
