@@ -13,6 +13,9 @@ from optitrees.engines.mio.program import holds
 from optitrees.engines.mio.skeleton import Skeleton, Splits, Way
 from optitrees.model.arrays import Bools, Floats, Ints
 
+#: Ten times the tolerance of a floating-point solver.
+_LEAST_SHARE = 1e-5
+
 
 class _Rule(NamedTuple):
     """Point i goes left at t if position[t, i] + 1 <= b[t].
@@ -34,7 +37,8 @@ def formulate(skeleton: Skeleton) -> Splits:
     z = shared.one_leaf(skeleton)
     routing(skeleton, rule, z)
     occupied_leaves(skeleton, z)
-    leaf_losses(skeleton, z)
+    light = light_weights(skeleton)
+    leaf_losses(skeleton, z, skeleton.costs.error * ~light)
 
     def ways_to(node: int) -> list[Way]:
         return [[z[:, leaf]] for leaf in shape.leaves_below(node)]
@@ -43,7 +47,9 @@ def formulate(skeleton: Skeleton) -> Splits:
         below = rule.ranks + 0.5 < solution[rule.b][:, None]
         return np.where(candidates.is_ordered, below, ~holds(solution, rule.sent_right))
 
-    wrong = shared.errors(skeleton, ways_to, (candidates.sample_weight > 0) & skeleton.floored)
+    floored = (candidates.sample_weight > 0) & skeleton.floored
+    wrong = shared.errors(skeleton, ways_to, floored | light)
+    skeleton.program.pay(skeleton.costs.error * light, wrong)
     return Splits(rule.a, wrong, ways_to, left_cells)
 
 
@@ -95,13 +101,23 @@ def occupied_leaves(skeleton: Skeleton, z: Ints) -> None:
     shared.leaf_sizes(skeleton, z, occupied)
 
 
-def leaf_losses(skeleton: Skeleton, z: Ints) -> None:
+def light_weights(skeleton: Skeleton) -> Bools:
+    """The (i, k) whose weight is paid for wrong[i, k], and left out of the leaves' losses.
+
+    In one row with the big M, which is the total weight, they mislead a floating-point solver.
+    """
+    weight = skeleton.costs.error
+    least = 0 if skeleton.program.whole else _LEAST_SHARE * weight.sum()
+    return np.asarray((weight > 0) & (weight < least))
+
+
+def leaf_losses(skeleton: Skeleton, z: Ints, weight: Floats) -> None:
     """With N[l, k] = sum_i weight[i, k] z[i, l] and W the total weight, minimise sum_l L[l]:
 
     L[l] >= sum_c N[l, c] - N[l, k] - W (1 - label[l, k]),
     L[l] <= sum_c N[l, c] - N[l, k] + W (1 - label[l, k]).
     """
-    program, start, weight = skeleton.program, skeleton.start, skeleton.costs.error
+    program, start = skeleton.program, skeleton.start
     total, whole = float(weight.sum()), skeleton.costs.whole
     in_leaves = start.reached.T @ weight
     counts = program.numbers("N", in_leaves, 0, total, integer=whole)

@@ -77,6 +77,14 @@ def test_weights_twelve_orders_apart(engine, seed):
     assert_proves(engine, replace(problem, dataset=replace(problem.dataset, sample_weight=weights)))
 
 
+@pytest.mark.parametrize(("seed", "floors"), [(63, np.full(3, 0.9)), (72, None)])
+def test_light_weights_are_not_lost_beside_the_papers_big_m(engine, seed, floors):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 4, (16, 2)), rng.integers(0, 3, 16)
+    problem = make_problem(X, y, 10 ** rng.uniform(-6, 6, 16), max_depth=2, min_recall=floors)
+    assert_proves(engine, problem, "paper")
+
+
 @pytest.mark.parametrize("seed", [62, 89])
 def test_whole_weights_in_the_hundreds_of_thousands(engine, formulation, seed):
     problem = random_problem(seed, n_rows=7, max_depth=2, complexity=0)
