@@ -48,7 +48,6 @@ def search(
         result = Result(problem.best_of(incumbent, Tree.from_node(Leaf())))
         priced = replace(problem, complexity=min(problem.complexity, _HIGHEST_COMPLEXITY))
         deadline = time.monotonic() + settings.seconds_left
-        deadline = time.monotonic() + settings.seconds_left
         model = Model.build(priced, settings.formulation, whole, result.tree, deadline)
         while True:
             outcome = solver(model, settings)
