@@ -43,7 +43,7 @@ def _run(model: Model, settings: Settings) -> Outcome:
         _check(highs.setOptionValue(name, value), f"the option {name}")
     highs.setSolution(len(columns), np.arange(len(columns), dtype=np.int32), program.start[columns])
     highs.HandleUserInterrupt = True
-    interrupted = run_interruptibly(lambda: _run_alone(highs), highs.cancelSolve)
+    interrupted = run_interruptibly(lambda: _run_alone(highs), lambda: _cancel(highs))
     status = highs.getModelStatus()
     stop: Stop | None = "time_limit" if status == _Status.kTimeLimit else None
     stop = "interrupted" if interrupted else stop
@@ -64,6 +64,12 @@ def _run_alone(highs: Any) -> None:
     """HiGHS keeps a pool of workers for each calling thread. This one's ends with the solve."""
     highs.run()
     highspy.Highs.resetThreadScheduler(True)
+
+
+def _cancel(highs: Any) -> None:
+    """Presolve never asks whether it is cancelled, but it does watch the time limit."""
+    highs.cancelSolve()
+    highs.setOptionValue("time_limit", 0.0)
 
 
 def _options(model: Model, settings: Settings) -> dict[str, Any]:

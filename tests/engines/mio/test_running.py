@@ -65,6 +65,18 @@ def test_ctrl_c_during_a_solve_keeps_the_tree_and_goes_on_up(solver, monkeypatch
     assert classifier(solver).fit(*SMALL).status_ == "optimal"
 
 
+def test_ctrl_c_does_not_wait_for_the_presolve_of_highs(monkeypatch, capfd):
+    def pressed_at_once(run, cancel):
+        cancel()
+        run()
+        return True
+
+    monkeypatch.setattr("optitrees.engines.mio.highs.run_interruptibly", pressed_at_once)
+    with pytest.raises(KeyboardInterrupt):
+        classifier("highs", max_depth=2, verbose=True).fit(*noise(30, 3))
+    assert "Not reduced" in capfd.readouterr().err  # a presolve that runs removes rows
+
+
 @pytest.mark.parametrize("order", ["highs cp_sat", "cp_sat highs"])
 def test_both_solvers_in_one_process_are_silent_and_leave_ctrl_c_alone(order):
     script = f"""
