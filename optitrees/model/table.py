@@ -9,7 +9,9 @@ from scipy import sparse
 
 def as_table(X: Any) -> Any:
     """Return X as a two-dimensional array of numbers, or else as a pandas DataFrame."""
-    if hasattr(X, "to_pandas"):  # polars, Arrow
+    if type(X).__module__.startswith(("polars.dataframe", "pyarrow")):
+        X = X.to_pandas(integer_object_nulls=True)  # floats would merge large whole numbers
+    elif hasattr(X, "to_pandas"):
         X = X.to_pandas()
     elif sparse.issparse(X):
         X = X.toarray()
