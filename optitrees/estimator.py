@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optitrees.export import importance, rules, sql, text
@@ -17,6 +18,7 @@ from optitrees.model.arrays import Floats, Ints, Matrix
 from optitrees.model.schema import Schema
 from optitrees.model.table import as_table, column_names
 from optitrees.model.tree import Tree
+from optitrees.problem.training import encode_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,6 +45,15 @@ class TreeEstimator(ClassifierMixin, BaseEstimator):
         """The weighted class shares of the leaf that each row reaches, in `classes_` order."""
         leaves = self.apply(X)
         return np.take(self._class_shares(), leaves, axis=0)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted correctly, for any labels that `fit` takes."""
+        predicted = self.predict(X)
+        classes, codes = encode_labels(y, len(predicted))
+        # scikit-learn compares only numbers and text, and not intervals or dates.
+        if predicted.dtype.kind not in "biuf" and classes.dtype.kind not in "biuf":
+            classes, predicted = classes.astype(str), predicted.astype(str)
+        return float(accuracy_score(classes[codes], predicted, sample_weight=sample_weight))
 
     def apply(self, X: Any) -> Ints:
         """The node number of the leaf that each row reaches."""

@@ -84,6 +84,28 @@ def test_the_users_own_labels_come_back(fit, labels):
     assert type(predicted[0]) is type(y[0])
 
 
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Series([3, 3, 7, 7], dtype=object),
+        pd.Series(pd.cut([1, 2, 8, 9], 2)),
+        pd.Series(pd.to_datetime(["2020", "2020", "2021", "2021"], utc=True)),
+        pd.Series([b"no", b"no", b"yes", b"yes"]),
+    ],
+)
+def test_score_takes_the_labels_that_fit_takes(y):
+    model = OptimalTreeClassifier(complexity=0, max_depth=1).fit([[1], [2], [3], [4]], y)
+    assert model.score([[1], [4], [3], [4]], y) == 0.75
+    assert model.score([[1], [4], [3], [4]], y, sample_weight=[1, 3, 1, 1]) == 0.5
+
+
+def test_whole_numbers_with_gaps_in_polars_give_the_tree_of_pandas():
+    column, y = {"x": [1, 2, 3, 4, None, None]}, [0, 0, 1, 1, 0, 0]
+    ours, theirs = (quick().fit(frame(column), y) for frame in (pl.DataFrame, pd.DataFrame))
+    assert ours.to_text() == theirs.to_text()
+    assert ours.predict(pl.DataFrame({"x": [None]}, schema={"x": pl.Int64})).tolist() == [0]
+
+
 def test_names_survive_a_grid_search():
     X = pd.DataFrame({"age": np.arange(40) // 2, "GCS < 15": np.arange(40) % 2})
     y = (X["age"] > 9) & (X["GCS < 15"] == 1)
@@ -225,6 +247,8 @@ TABLE = pd.DataFrame({"age": [20.0, 30, 70, 80], "ward": list("aabb")})
         (TABLE.assign(age=[1, np.inf, 2, 3]), [0, 0, 1, 1], None, "'age'.*infinity"),
         (TABLE.assign(age=2**60 + np.arange(4)), [0, 0, 1, 1], None, "'age'.*too close"),
         ([[2**60 + i, "a"] for i in range(4)], [0, 0, 1, 1], None, "'x0'.*too close"),
+        (pl.DataFrame({"x": [2**60, 2**60 + 1, None]}), [0, 1, 1], None, "'x'.*too close"),
+        (TABLE, [0, 0, 1, 1], [1e300] * 4, "weights are too large"),
         (TABLE, ["a", None, "b", "b"], None, "missing label.*position 1"),
         (TABLE, [0.5, 1, 2, 3], None, "continuous"),
         (TABLE, [0, 0, 1, 1], [1, -1, 1, 1], "not negative.*position 1"),

@@ -13,6 +13,9 @@ from optitrees.model.schema import Schema
 from optitrees.model.table import as_table
 from optitrees.problem.dataset import Dataset
 
+#: Impurities and standard errors multiply weights together, and the product must be finite.
+_MOST_WEIGHT = 1e100
+
 
 class TrainingData(NamedTuple):
     dataset: Dataset
@@ -32,8 +35,10 @@ def training_data(
     row_weights = check_sample_weight(sample_weight, len(table))
     class_weights = _class_weights(class_weight, classes, codes, row_weights)
     weights = row_weights * class_weights[codes]
-    if not np.isfinite(weights.sum()):
-        raise ValueError("The weights are too large to add up. Scale sample_weight down.")
+    if not weights.sum() <= _MOST_WEIGHT:
+        raise ValueError(
+            f"The weights are too large: their sum is over {_MOST_WEIGHT}. Scale them down."
+        )
     if not weights.all():
         keep = weights > 0
         if not keep.any():
