@@ -7,6 +7,7 @@ from typing import NamedTuple
 from optitrees.engines.exact.rare_classes import Simplified, without_rare_classes
 from optitrees.engines.exact.search import Search, Work
 from optitrees.engines.exact.support import restriction, split_budget, unsupported
+from optitrees.engines.exact.twin_columns import needed_columns
 from optitrees.engines.exact.work_estimate import (
     STEPS_A_SECOND,
     estimate_work,
@@ -21,6 +22,7 @@ from optitrees.engines.scan.params import (
     EQUAL_ROWS,
     INFINITE,
     RARE_CLASSES,
+    TWIN_COLUMNS,
 )
 from optitrees.model.tree import Tree
 from optitrees.problem.engine import Restriction, Result
@@ -78,7 +80,9 @@ def _search(
 
     simplify = without_rare_classes if bounds & RARE_CLASSES else Simplified
     problem, factor, offset = simplify(original)
-    encoded = EncodedProblem(problem, bounds, check_time)
+    is_long = bounds & TWIN_COLUMNS and problem.depth_limit > 2
+    features = needed_columns(problem.dataset) if is_long else None
+    encoded = EncodedProblem(problem, bounds, check_time, features)
     if bounds & EQUAL_ROWS and problem.depth_limit > 1:
         encoded.leave_out_fixed_cost(problem)
     unit = encoded.family.unit

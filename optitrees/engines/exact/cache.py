@@ -11,7 +11,7 @@ and no trees, so losing an entry loses only time.
 
 import numpy as np
 
-from optitrees.engines.scan.node import SearchNode
+from optitrees.engines.scan.node import SearchNode, least_weight
 from optitrees.engines.scan.params import CACHE, SearchParams, count_steps
 from optitrees.jit.atomic import swap
 from optitrees.jit.kernel import kernel, subkernel
@@ -57,10 +57,12 @@ def look_up(user: CacheUser, node: SearchNode) -> None:
     if not user.params.bounds & CACHE:
         return
     parent, bits, block = node.parent, user.cache.row_bits, node.parent.block[node.axis]
-    key_a = key_b = 0
+    key_a, key_b, least = 0, 0, least_weight(node)
     for row in range(parent.size):
         own = block[row]
-        kept = -int((node.outer_start <= own) & (own < node.outer_stop))
+        kept = -int(
+            (node.outer_start <= own) & (own < node.outer_stop) & (parent.weight[row] >= least)
+        )
         has_weight = (node.start <= own) & (own < node.stop) & (parent.weight[row] > 0)
         key_a ^= bits[parent.source[row], int(has_weight), 0] & kept
         key_b ^= bits[parent.source[row], int(has_weight), 1] & kept

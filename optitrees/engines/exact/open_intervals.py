@@ -142,7 +142,7 @@ def take_cut(
         axis = interval.axis
         first, last, bound = narrow(params, node.rows, interval, intervals.known[axis], target)
         if first <= last and interval.bound < target:
-            interval.status = BUSY
+            interval.status, interval.first, interval.last = BUSY, first, last
             intervals.n_busy += 1
             return slot, _middle_cut(params, node.rows, axis, first, last), target
         bound, interval.status = max(bound, interval.bound), FREE
@@ -204,15 +204,18 @@ def split_interval(
     left: SearchNode,
     right: SearchNode,
     is_settled: bool,
-) -> None:
-    """Keep the part below a tried cut in its slot, and put the part above in a free one.
+) -> int:
+    """Keep the part below a tried cut in its slot, and put the part above in a free one, and
+    return that.
 
     A cut that is not settled also becomes an interval of its own.
     """
     below, bounds = intervals.slots[slot], intervals.child_bounds
     below.status = OPEN
+    first_new = 0
     for part in range(1 if is_settled else 2):
         new = _copy_interval(intervals, slot)
+        first_new = first_new if part else new
         above = intervals.slots[new]
         above.low, above.left_at_low, above.right_at_low = cut, left.lower, right.lower
         if part:
@@ -229,6 +232,7 @@ def split_interval(
         bounds[slot, RIGHT, axis] = right.axis_bounds[axis]
     intervals.n_open += 1
     intervals.n_busy -= 1
+    return first_new
 
 
 @subkernel

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from optitrees.engines.exact.hard_rows import HardRows, choose_hard_rows
 from optitrees.engines.exact.open_intervals import FREE, OpenIntervals
 from optitrees.engines.exact.worker import NodeResult, Shared, Worker
 from optitrees.engines.scan.encoded import AxisTree, EncodedProblem, tree_of
 from optitrees.engines.scan.node import LEAF, open_node
-from optitrees.engines.scan.params import CACHE, INFINITE, SIMILARITY
+from optitrees.engines.scan.params import CACHE, HARD_ROWS, INFINITE, SIMILARITY
 from optitrees.jit.closure import call
 from optitrees.runtime.progress import Progress
 from optitrees.runtime.settings import Settings
@@ -106,8 +107,12 @@ class Search:
         workers += [Worker(shared, self._stop_flag) for _ in range(self._n_threads - len(workers))]
         intervals = shared.empty_intervals(shared.root.depth, len(workers))
         intervals.is_ranked = 1
-        levels = [worker.level(shared.root.depth, intervals) for worker in workers]
-        jobs = list(map(functools.partial, (w.help_with_root for w in workers), levels))
+        hard = self._hard_rows()
+        levels = [worker.root_level(intervals, hard) for worker in workers]
+        jobs = [
+            functools.partial(worker.help_with_root, level, hard)
+            for worker, level in zip(workers, levels, strict=True)
+        ]
         root, on_poll = shared.root, functools.partial(self._show_intervals, progress, intervals)
         proof_cap, best = root.cap, self._outcome()
         for cap in self._caps(proof_cap):
@@ -129,6 +134,14 @@ class Search:
         if self._stop_flag.is_set():
             return outcome
         return outcome._replace(tree=[outcome.tree[0], *sides[0], *sides[1]])
+
+    def _hard_rows(self) -> HardRows | None:
+        """With no incumbent, a good tree is taken to halve the cost of a leaf."""
+        root, encoded = self._shared.root, self._encoded
+        if not encoded.bounds & HARD_ROWS:
+            return None
+        cost = root.cap if root.cap < root.cost else root.cost // 2
+        return choose_hard_rows(encoded, root.depth, cost, self._shared.unavoidable)
 
     def _caps(self, cap: int) -> Iterator[int]:
         """The caps of the searches to run. The last is that of the proof.

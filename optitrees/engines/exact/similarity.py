@@ -61,7 +61,7 @@ def bound_by_similarity(state: Similarity, child: SearchNode) -> None:
         is_inside = (start <= block[row]) & (block[row] < stop)
         gain[row] = own if is_inside else added
         of_all += 0 if is_inside else added
-    least = child.lower // 2  # Weaker bounds seldom rule anything out.
+    least = child.lower // 10 * 7  # Weaker bounds seldom rule anything out.
     for axis in range(len(rows.entries)):
         for side in range(2 if state.intervals.n_live[axis] and not peek(params.stop) else 0):
             _raise_bounds(state, rows, axis, side, of_all, least, _most_rows(child, axis, side))

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optitrees.engines.exact import cache, similarity
-from optitrees.engines.exact.level import Level, Solvers, search_node, solve_child
+from optitrees.engines.exact import boxes, cache, similarity
+from optitrees.engines.exact.hard_rows import HardRows
+from optitrees.engines.exact.level import ROOT, Level, Solvers, search_node, solve_child
 from optitrees.engines.exact.open_intervals import OpenIntervals, empty_intervals
 from optitrees.engines.scan.encoded import AxisTree, EncodedProblem, tree_of
 from optitrees.engines.scan.node import SearchNode, empty_node, select_subset
 from optitrees.engines.scan.params import (
+    BOXES,
     CACHE,
     COUNTING,
     EQUAL_ROWS,
@@ -94,13 +96,23 @@ class Worker:
             elif depth == 3 and self.counting is not None:
                 closure = self.counting
             else:
-                level = self.level(depth, self._shared.empty_intervals(depth))
+                level = self._level(depth, self._shared.empty_intervals(depth))
                 closure = bind(search_node, level, root)
             self._closures[depth] = closure
         return self._closures[depth]
 
-    def level(self, depth: int, intervals: OpenIntervals) -> Level:
-        """A level for nodes of this depth. Threads that share the intervals share the work."""
+    def root_level(self, intervals: OpenIntervals, hard_rows: HardRows | None) -> Level:
+        """Threads that share the intervals share the work."""
+        depth = self._shared.root.depth
+        level = self._level(depth, intervals)
+        level.number = ROOT
+        if hard_rows is not None:
+            # Another thread may add rows between the look-up of a child and its search.
+            level.solvers = self._solvers_below(depth, is_cached=False)
+            level.rows, level.needs_checks = hard_rows.rows, 1
+        return level
+
+    def _level(self, depth: int, intervals: OpenIntervals) -> Level:
         shared, bounds, n_rows = self._shared, self._encoded.bounds, self._encoded.data.n_rows
         state = similarity.Similarity(
             params=self.params,
@@ -111,21 +123,34 @@ class Worker:
         )
         by_equal_rows = similarity.bound_by_equal_rows if shared.unavoidable.any() else None
         by_similarity = similarity.bound_by_similarity if bounds & SIMILARITY else None
+        recall_boxes = record_box = self._nothing
+        if depth < shared.depth and bounds & BOXES:
+            solved = boxes.empty_boxes(self.params, intervals)
+            recall_boxes = bind(boxes.recall_boxes, solved, shared.root)
+            record_box = bind(boxes.record_box, solved, shared.root)
         left, right = self._children_of(depth)
         return Level(
             solvers=self._solvers_below(depth),
             intervals=intervals,
+            between=self._encoded.new_between(self.params),
+            number=0,
+            rows=shared.root.rows,
             left=left,
             right=right,
+            recall_boxes=recall_boxes,
+            record_box=record_box,
             bound_by_equal_rows=bind(by_equal_rows, state, shared.root),
             bound_by_similarity=bind(by_similarity, state, shared.root),
         )
 
-    def help_with_root(self, level: Level) -> None:
+    def help_with_root(self, level: Level, hard_rows: HardRows | None) -> None:
         """Take cuts of the root until it is finished, and wait while others may make new ones."""
         search_node(level, self._shared.root)
-        while not (level.intervals.is_finished or self.params.stop[0]):
-            time.sleep(_NAP)
+        while level.slot >= 0 or not (level.intervals.is_finished or self.params.stop[0]):
+            if hard_rows is not None and level.slot >= 0:
+                level.is_refuted = hard_rows.refutes(level.left) + hard_rows.refutes(level.right)
+            else:
+                time.sleep(_NAP)
             search_node(level, self._shared.root)
 
     def optimum(
@@ -156,13 +181,13 @@ class Worker:
             self._children[depth] = left, right
         return self._children[depth]
 
-    def _solvers_below(self, depth: int) -> Solvers:
+    def _solvers_below(self, depth: int, is_cached: bool = True) -> Solvers:
         return Solvers(
             params=self.params,
             score_leaf=self.score_leaf,
             depth_two=self.solver(2),
             depth_three=self.solver(3) if depth > 3 else self._nothing,
             deeper=self.solver(depth - 1) if depth > 4 else self._nothing,
-            look_up=self._look_up,
-            remember=self._remember,
+            look_up=self._look_up if is_cached else self._nothing,
+            remember=self._remember if is_cached else self._nothing,
         )

@@ -4,6 +4,7 @@ The first batches spread a few cuts over each axis. Later ones cut up the interv
 leave open, and sweep only the axes on which a last split could still be part of a better tree.
 """
 
+from optitrees.engines.scan.between import bound_middle
 from optitrees.engines.scan.depth_two_state import (
     FIRST_TAKEN,
     PILE,
@@ -13,7 +14,7 @@ from optitrees.engines.scan.depth_two_state import (
     take_top,
 )
 from optitrees.engines.scan.family import LEFT, RIGHT
-from optitrees.engines.scan.intervals import is_worth_padding, whole_axis
+from optitrees.engines.scan.intervals import PADDING_OF_LAST_SPLIT, is_worth_padding, whole_axis
 from optitrees.engines.scan.node import LAST_SPLIT, LEAF, SearchNode, finish_node, search_target
 from optitrees.engines.scan.params import COLUMN, INFINITE, INHERITED, count_steps
 from optitrees.engines.scan.rows import index_cuts, last_place_left
@@ -29,7 +30,7 @@ _FIRST_CUTS = 4
 def solve_depth_two(state: DepthTwoState, node: SearchNode) -> None:
     """The solver for nodes with a budget of one to three splits."""
     batch = state.batch
-    batch.is_new_node = 1
+    batch.is_new_node, state.between.per_row = 1, -1
     if node.budget == 1:
         _solve_stump(state, node)
         return
@@ -101,6 +102,8 @@ def _open_axis(state: DepthTwoState, node: SearchNode, number: int) -> None:
         index_cuts(node.rows, axis)
         count_steps(params, node.rows.size)
     whole_axis(node.rows, axis, left_budget, node.budget - 1 - left_budget, state.intervals[top])
+    needed = search_target(params, node) - params.split_penalty
+    bound_middle(state.between, node.rows, state.intervals[top], needed)
     for k in range(len(params.sweep_axes)):
         state.split_bounds[top, LEFT, k] = state.split_bounds[top, RIGHT, k] = 0
     state.n_open += 1
@@ -113,7 +116,9 @@ def _scan_batch(state: DepthTwoState, node: SearchNode) -> bool:
     batch, rows, is_sized = state.batch, node.rows, False
     for lane in range(batch.n_lanes):
         reach = batch.reach[RIGHT, lane], batch.reach[LEFT, lane]
-        is_sized |= is_worth_padding(rows, batch.axis[lane], reach[0], reach[1])
+        is_sized |= is_worth_padding(
+            rows, batch.axis[lane], reach[0], reach[1], PADDING_OF_LAST_SPLIT
+        )
     for k in range(len(batch.is_swept)):
         batch.is_swept[k] = _could_win(state, node, k)
     call(state.sized_scan if is_sized else state.plain_scan, rows)

@@ -2,8 +2,15 @@
 
 import numpy as np
 
+from optitrees.engines.scan.between import Between, bound_middle
 from optitrees.engines.scan.family import LEFT, RIGHT, Batch, Scans
-from optitrees.engines.scan.intervals import INTERVAL, bound_for_supersets, keep_only, narrow
+from optitrees.engines.scan.intervals import (
+    INTERVAL,
+    bound_for_supersets,
+    keep_only,
+    monotone_bound,
+    narrow,
+)
 from optitrees.engines.scan.node import SearchNode, search_target
 from optitrees.engines.scan.params import SearchParams
 from optitrees.jit.closure import Closure
@@ -19,6 +26,8 @@ PILE = 256
 FIRST_TAKEN = PILE + 3 * WIDTH * 26
 #: In place of a lane: the end of the interval itself.
 _NO_LANE = -1
+#: The rows between so few cuts are not worth a bound of their own.
+_FEW_CUTS = 8
 
 
 class DepthTwoState(Struct):
@@ -26,6 +35,7 @@ class DepthTwoState(Struct):
     batch: Batch
     plain_scan: Closure
     sized_scan: Closure
+    between: Between
     #: The open intervals as a stack, and from `FIRST_TAKEN` on, those of the present batch.
     intervals: Records
     n_open: int = 0
@@ -49,12 +59,15 @@ class DepthTwoState(Struct):
     nothing_known: Ints
 
 
-def empty_state(params: SearchParams, batch: Batch, scans: Scans, n_axes: int) -> DepthTwoState:
+def empty_state(
+    params: SearchParams, batch: Batch, scans: Scans, between: Between, n_axes: int
+) -> DepthTwoState:
     return DepthTwoState(
         params=params,
         batch=batch,
         plain_scan=scans.plain,
         sized_scan=scans.sized,
+        between=between,
         intervals=np.empty(FIRST_TAKEN + WIDTH, INTERVAL),
         split_bounds=np.empty((FIRST_TAKEN + WIDTH, 2, len(params.sweep_axes)), np.int64),
         lane_slot=np.empty(WIDTH, np.int64),
@@ -81,7 +94,9 @@ def take_top(state: DepthTwoState, node: SearchNode, n_wanted: int) -> None:
     state.n_open -= 1
     batch, top, slot = state.batch, state.n_open, FIRST_TAKEN + state.n_taken
     interval = state.intervals[top]
-    first, last = _narrow_or_close(state, node, interval)
+    if interval.narrowed_for != search_target(state.params, node):
+        _narrow_or_close(state, node, interval)
+    first, last = interval.first, interval.last
     if first > last:
         return
     state.intervals[slot] = interval
@@ -128,10 +143,14 @@ def _push_piece(state: DepthTwoState, node: SearchNode, slot: int, low: int, hig
     if high != _NO_LANE:
         piece.high = batch.cut[high]
         piece.left_at_high, piece.right_at_high = bounds[LEFT, high], bounds[RIGHT, high]
+    piece.middle = 0
     if low == high:
         keep_only(piece, piece.low, piece.left_at_low, piece.right_at_high)
-    first, last = _narrow_or_close(state, node, piece)
-    if first > last:
+    elif piece.high - piece.low > _FEW_CUTS:
+        needed = search_target(state.params, node) - monotone_bound(state.params, piece)
+        bound_middle(state.between, node.rows, piece, needed)
+    _narrow_or_close(state, node, piece)
+    if piece.first > piece.last:
         return
     known, found = state.split_bounds, batch.split_costs
     for k in range(len(found)):
@@ -141,11 +160,11 @@ def _push_piece(state: DepthTwoState, node: SearchNode, slot: int, low: int, hig
 
 
 @subkernel
-def _narrow_or_close(state: DepthTwoState, node: SearchNode, interval: Record) -> tuple[int, int]:
+def _narrow_or_close(state: DepthTwoState, node: SearchNode, interval: Record) -> None:
     params, target = state.params, search_target(state.params, node)
     first, last, bound = narrow(params, node.rows, interval, state.nothing_known, target)
     if first > last:
         node.lower, axis = min(node.lower, bound), interval.axis
         bound = bound_for_supersets(params, node.rows, interval, bound)
         state.axis_bounds[axis] = min(state.axis_bounds[axis], bound)
-    return first, last
+    interval.first, interval.last, interval.narrowed_for = first, last, target

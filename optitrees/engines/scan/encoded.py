@@ -1,11 +1,12 @@
 """Between a `Problem` and the exact kernels: its rows and costs one way, and a tree the other."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, Axis, axes_of
+from optitrees.engines.scan.between import Between, new_between
 from optitrees.engines.scan.class_weights.avoidable import AvoidableErrors
 from optitrees.engines.scan.class_weights.counting import is_worth_counting
 from optitrees.engines.scan.class_weights.family import ClassWeights
@@ -55,6 +56,7 @@ class EncodedProblem:
     """The axis trees of a problem, with whole numbers as costs. Threads may share it.
 
     Sorting hundreds of axes takes seconds, so `check_time` is called before each, and may raise.
+    With `features`, only those columns have axes.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class EncodedProblem:
         problem: Problem,
         bounds: int = ALL_BOUNDS,
         check_time: Callable[[], None] = lambda: None,
+        features: Sequence[int] | None = None,
     ) -> None:
         data = self.data = problem.dataset
         assert problem.objective.scorer is not None
@@ -79,7 +82,7 @@ class EncodedProblem:
         #: For each sweep axis, the axes that it stands for.
         self._stands_for: dict[int, range] = {}
         self._unordered: set[int] = set()
-        for feature in range(data.n_features):
+        for feature in range(data.n_features) if features is None else features:
             self._add_axes(axes_of(data, feature, problem.objective))
         self.rows = rows = self.empty_rows()
         rows.size, rows.min_leaf = data.n_rows, self.min_leaf
@@ -129,7 +132,11 @@ class EncodedProblem:
         """`solve_depth_two`, with the working memory of one thread."""
         batch = empty_batch(len(params.sweep_axes))
         scans = self.family.scans(params, batch, self.rows)
-        return bind(solve_depth_two, empty_state(params, batch, scans, len(self.axes)), like)
+        state = empty_state(params, batch, scans, self.new_between(params), len(self.axes))
+        return bind(solve_depth_two, state, like)
+
+    def new_between(self, params: SearchParams) -> Between:
+        return new_between(self.family, params, self.rows, self.data.n_classes)
 
     def cost(self, tree: Tree) -> int:
         return min(self.family.loss(tree) + tree.n_splits * self.split_penalty, INFINITE)

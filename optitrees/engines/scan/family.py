@@ -57,6 +57,21 @@ def empty_batch(n_sweep_axes: int) -> Batch:
     )
 
 
+class Slab(Struct):
+    """Some rows that are neighbours on an axis, and what they cost however a cut divides them."""
+
+    axis: int = 0
+    #: Their positions along the axis. Piece k begins at ``start + (stop - start) * k // WIDTH``.
+    start: int = 0
+    stop: int = 0
+    #: The most leaves of the subtree on each side of the cut.
+    left_leaves: int = 0
+    right_leaves: int = 0
+    #: (2, WIDTH). The least that the slab's rows before each piece cost in any left subtree, and
+    #: that those after it cost in any right subtree.
+    least: Ints
+
+
 class Scans(NamedTuple):
     """Two closures over `Rows` that fill a batch. Both count their sweeps and steps in `params`."""
 
@@ -82,6 +97,9 @@ class Family(Protocol):
         """A closure that sets ``rows.leaf_cost``."""
 
     def scans(self, params: SearchParams, batch: Batch, like: Rows) -> Scans: ...
+
+    def slab_bounder(self, params: SearchParams, slab: Slab, like: Rows) -> Closure | None:
+        """A closure that fills ``slab.least``, if the family has a quick bound that is above 0."""
 
     def depth_three_solver(
         self, params: SearchParams, n_cuts: int, like: SearchNode

@@ -37,6 +37,12 @@ _FIELDS = (
     "right_at_low",
     "left_at_high",
     "right_at_high",
+    # The least that the rows between them add, wherever the cut is. See `between`.
+    "middle",
+    # Its first and last open cut, and the target under which `narrow` found them, or -1.
+    "first",
+    "last",
+    "narrowed_for",
     # Only the deeper search uses these. See `open_intervals`.
     "status",
     "bound",
@@ -45,8 +51,8 @@ _FIELDS = (
 INTERVAL = np.dtype((np.record, [(name, np.int64) for name in _FIELDS]))
 
 #: With more rows of weight 0 than this many leaf sizes, the limit hardly binds. It is then dropped
-#: altogether, which also gives a lower bound, and is quicker.
-_MOST_PADDING = 4
+#: altogether, which also gives a lower bound, and is quicker. A last split has fewer leaves to pad.
+PADDING_OF_SUBTREE, PADDING_OF_LAST_SPLIT = 4, 1
 
 
 @subkernel
@@ -57,7 +63,8 @@ def whole_axis(
     interval.axis, interval.low, interval.high = axis, 0, rows.n_blocks[axis]
     interval.left_budget, interval.right_budget = left_budget, right_budget
     interval.left_at_low = interval.right_at_low = 0
-    interval.left_at_high = interval.right_at_high = 0
+    interval.left_at_high = interval.right_at_high = interval.middle = 0
+    interval.narrowed_for = -1
 
 
 @subkernel
@@ -70,9 +77,9 @@ def keep_only(interval: Record, cut: int, left: int, right: int) -> None:
 
 @subkernel
 def monotone_bound(params: SearchParams, interval: Record) -> int:
-    """Every cut of the interval costs at least penalty + L(low) + R(high)."""
+    """Every cut of the interval costs at least penalty + L(low) + R(high) + its middle."""
     sides = interval.left_at_low + interval.right_at_high if params.bounds & MONOTONE else 0
-    return params.split_penalty + sides
+    return params.split_penalty + sides + interval.middle
 
 
 @subkernel
@@ -103,9 +110,19 @@ def narrow(
 
 @subkernel
 def _cut_bound(params: SearchParams, rows: Rows, interval: Record, known: Ints, cut: int) -> int:
-    n_left, weight_left = rows.rows_left[interval.axis, cut], rows.weight_left[interval.axis]
+    n_left = rows.rows_left[interval.axis, cut]
     if n_left < rows.min_leaf or rows.size - n_left < rows.min_leaf:
         return INFINITE
+    left, right = side_bounds(params, rows, interval, known, cut)
+    return params.split_penalty + left + right
+
+
+@subkernel
+def side_bounds(
+    params: SearchParams, rows: Rows, interval: Record, known: Ints, cut: int
+) -> tuple[int, int]:
+    """Lower bounds on L and R at one cut of an interval."""
+    weight_left = rows.weight_left[interval.axis]
     left = right = 0
     if len(known):
         left, right = known[cut, 0], known[cut, 1]
@@ -116,7 +133,7 @@ def _cut_bound(params: SearchParams, rows: Rows, interval: Record, known: Ints, 
         from_low = (weight_left[cut] - weight_left[interval.low]) * params.scale
         left = max(left, interval.left_at_high - to_high)
         right = max(right, interval.right_at_low - from_low)
-    return params.split_penalty + left + right
+    return left, right
 
 
 @subkernel
@@ -127,14 +144,14 @@ def bound_for_supersets(params: SearchParams, rows: Rows, interval: Record, boun
     penalty + R(high), or all of them on its left, which costs at least penalty + L(low).
     """
     if interval.low == 0:
-        bound = min(bound, params.split_penalty + interval.right_at_high)
+        bound = min(bound, params.split_penalty + interval.right_at_high + interval.middle)
     if interval.high == rows.n_blocks[interval.axis]:
-        bound = min(bound, params.split_penalty + interval.left_at_low)
+        bound = min(bound, params.split_penalty + interval.left_at_low + interval.middle)
     return bound
 
 
 @subkernel
-def is_worth_padding(rows: Rows, axis: int, first_cut: int, last_cut: int) -> bool:
+def is_worth_padding(rows: Rows, axis: int, first_cut: int, last_cut: int, most: int) -> bool:
     """Whether to keep the limit on leaf size, with the rows between two cuts added at weight 0."""
     padding = rows.rows_left[axis, last_cut] - rows.rows_left[axis, first_cut]
-    return rows.min_leaf > 1 and padding <= _MOST_PADDING * rows.min_leaf
+    return rows.min_leaf > 1 and padding <= most * rows.min_leaf

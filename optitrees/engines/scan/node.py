@@ -30,6 +30,8 @@ class SearchNode(Struct):
     """Its rows are those of the parent in a range of blocks along an axis."""
 
     parent: Rows
+    #: The number that the deeper search gave the parent, or 0 if this is no side of its cuts.
+    parent_number: int = 0
     axis: int = NO_PARENT
     start: int = 0
     stop: int = 0
@@ -82,7 +84,7 @@ def empty_node(parent: Rows, rows: Rows, depth: int) -> SearchNode:
 def select_subset(node: SearchNode, masked: Rows, inside: Bools) -> None:
     """Make a node stand for any subset of some rows, which come from `with_one_mask`."""
     masked.block[0], node.axis_bounds[:] = inside, 0
-    node.parent, node.axis = masked, 0
+    node.parent, node.axis, node.parent_number = masked, 0, 0
     node.start, node.stop = node.outer_start, node.outer_stop = 1, 2
 
 
@@ -113,13 +115,20 @@ def open_node(params: SearchParams, score_leaf: Closure, node: SearchNode) -> bo
 
 
 @subkernel
+def least_weight(node: SearchNode) -> int:
+    """The parent's rows of weight 0 matter to a side of a cut only under a limit on leaf size."""
+    return int(node.parent_number != 0 and node.min_leaf == 1)
+
+
+@subkernel
 def _select_rows(node: SearchNode) -> None:
     parent, rows, renumbered = node.parent, node.rows, node.renumbered
     block, size = parent.block[node.axis], 0
     start, stop, outer_start, outer_stop = node.start, node.stop, node.outer_start, node.outer_stop
+    least = least_weight(node)
     for row in range(parent.size):
         own = block[row]
-        keep = (outer_start <= own) & (own < outer_stop)
+        keep = (outer_start <= own) & (own < outer_stop) & (parent.weight[row] >= least)
         renumbered[row] = size if keep else -1
         rows.source[size], rows.y[size] = parent.source[row], parent.y[row]
         rows.weight[size] = parent.weight[row] * ((start <= own) & (own < stop))

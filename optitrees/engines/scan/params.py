@@ -10,7 +10,8 @@ INFINITE = 1 << 60
 # Each bound or short cut can be switched off, for the tests, and the optimum must not change.
 MONOTONE, NEIGHBOUR, INHERITED, COLUMN, COUNTING = 1, 2, 4, 8, 16
 SIMILARITY, EQUAL_ROWS, CACHE, RARE_CLASSES, EARLY_BOUNDS = 32, 64, 128, 256, 512
-ALL_BOUNDS = 2 * EARLY_BOUNDS - 1
+BETWEEN, BOXES, HARD_ROWS, TWIN_COLUMNS = 1024, 2048, 4096, 8192
+ALL_BOUNDS = 2 * TWIN_COLUMNS - 1
 
 
 class SearchParams(Struct):

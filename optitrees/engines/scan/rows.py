@@ -1,5 +1,7 @@
 """The rows at a node, sorted along every axis, and the cuts between them."""
 
+from typing import Any
+
 import numpy as np
 
 from optitrees.jit.kernel import kernel, subkernel
@@ -56,17 +58,16 @@ def empty_rows(n_axes: int, capacity: int) -> Rows:
 
 def with_one_mask(rows: Rows) -> Rows:
     """The same rows and entries, with a `block` of one axis in which a subset can be marked."""
-    return Rows(
-        size=rows.size,
-        source=rows.source,
-        y=rows.y,
-        weight=rows.weight,
-        entries=rows.entries,
-        n_blocks=rows.n_blocks,
-        block=np.empty((1, rows.size), np.int32),
-        rows_left=rows.rows_left,
-        weight_left=rows.weight_left,
-    )
+    return _with(rows, block=np.empty((1, rows.size), np.int32))
+
+
+def with_weights(rows: Rows, weight: Ints) -> Rows:
+    """The same rows and cuts with other weights. `weight_left` stays that of the original."""
+    return _with(rows, weight=weight)
+
+
+def _with(rows: Rows, **arrays: Any) -> Rows:
+    return Rows(**{name: getattr(rows, name) for name in Rows.__annotations__} | arrays)
 
 
 @kernel

@@ -80,7 +80,7 @@ def test_a_tenth_of_the_work_gives_half_of_the_bound():
 @pytest.mark.parametrize(("depth", "n_rows"), [(2, 2000), (3, 600), (4, 100)])
 @pytest.mark.parametrize("has_start", [False, True])
 def test_max_gap_saves_work_and_keeps_its_promise(depth, n_rows, has_start):
-    problem = noisy_problem(1, n_rows, max_depth=depth)
+    problem = noisy_problem(1, n_rows, 8 if depth == 2 else 3, max_depth=depth)
     start = local_search.solve(problem, None, Settings(n_restarts=1)).tree if has_start else None
     whole, near = (exact.search(problem, start, Settings(max_gap=gap)) for gap in (0, 0.03))
     objective = problem.evaluate(near.result.tree)
@@ -123,7 +123,7 @@ def test_ctrl_c_outside_the_threads_keeps_the_warm_start(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Worker, "level", interrupt)
+    monkeypatch.setattr(Worker, "root_level", interrupt)
     X, y = make_classification(500, 10, random_state=0)
     model = exact_model(max_depth=4, n_restarts=2)
     with pytest.raises(KeyboardInterrupt):

@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris, load_wine
 
 from optitrees import OptimalTreeClassifier
 from optitrees.engines import exact, local_search
-from optitrees.engines.exact import cache, open_intervals
+from optitrees.engines.exact import boxes, cache, open_intervals
 from optitrees.engines.scan import params
 from optitrees.runtime.settings import Settings
 from tests.oracle import brute_force, make_problem, random_problem
@@ -74,10 +74,12 @@ def test_equals_brute_force_up_to_depth_six(seed, monkeypatch):
     optimum = pytest.approx(brute_force(problem), abs=1e-9)
     for bounds in (params.ALL_BOUNDS, SCAN_ONLY):
         assert proven_objective(problem, bounds, n_jobs=1 + seed % 2) == optimum
-    assert proven_objective(problem, params.ALL_BOUNDS & ~SWITCHES[seed % 8]) == optimum
+    assert proven_objective(problem, params.ALL_BOUNDS & ~SWITCHES[seed % len(SWITCHES)]) == optimum
     monkeypatch.setattr(cache, "MAX_BYTES", 16 * cache.ENTRY.itemsize)
+    monkeypatch.setattr(boxes, "MAX_BYTES", 32 * boxes.BOX.itemsize)
     monkeypatch.setattr(open_intervals, "ROOM", 1)
-    assert proven_objective(problem) == optimum
+    for bounds in (params.ALL_BOUNDS, SCAN_ONLY):
+        assert proven_objective(problem, bounds) == optimum
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -126,7 +128,7 @@ def test_no_bound_changes_the_optimum(seed):
         max_splits=[None, None, 5][rng.integers(3)],
     )
     optimum = proven_objective(problem, 0)
-    for switch in SWITCHES[: 5 if depth < 4 else None]:
+    for switch in SWITCHES if depth == 4 else [*SWITCHES[:5], params.BETWEEN]:
         for bounds in (switch, SCAN_ONLY & ~switch):
             assert proven_objective(problem, bounds) == pytest.approx(optimum, abs=1e-9)
     start = local_search.solve(problem, None, Settings(n_restarts=2)).tree

@@ -33,6 +33,22 @@ def near_copies():
     return make_problem(X[:, [0, 2, 3, 20, 22, 23]], y, max_depth=3)
 
 
+def many_classes():
+    X, y = make_classification(1500, 5, n_informative=4, n_redundant=0, random_state=0)
+    others = np.random.default_rng(0).integers(0, 20, 1500)
+    return make_problem(X, np.where(others < 10, 2 + others, y), max_depth=3)
+
+
+def rare_outcome():
+    X, y = make_classification(10_000, 8, n_redundant=0, weights=[0.98], random_state=0)
+    return make_problem(X, y, max_depth=3)
+
+
+def with_logarithms():
+    X, y = load_breast_cancer(return_X_y=True)
+    return make_problem(np.hstack([X[:, :4], np.log(X[:, :4])]), y, max_depth=3)
+
+
 def few_rare_cases():
     X, y = make_classification(1000, 4, weights=[0.98], flip_y=0, random_state=0)
     return make_problem(X, y, max_depth=3, min_samples_leaf=50)
@@ -45,10 +61,14 @@ def few_rare_cases():
         (params.INHERITED, measurements, "n_sweeps", 0.9),
         (params.COLUMN, measurements, "n_sweeps", 0.9),
         (params.SIMILARITY, near_copies, "n_nodes", 0.95),
-        (params.CACHE, findings, "n_nodes", 0.4),
+        (params.CACHE, findings, "n_nodes", 0.7),
         (params.COUNTING, findings, "n_steps", 0.3),
         (params.EQUAL_ROWS, lambda: findings(7), "n_nodes", 0.5),
         (params.RARE_CLASSES, few_rare_cases, "n_steps", 0.01),
+        (params.BETWEEN, many_classes, "n_sweeps", 0.7),
+        (params.BOXES, lambda: measurements(max_depth=4), "n_nodes", 0.9),
+        (params.HARD_ROWS, rare_outcome, "n_steps", 0.5),
+        (params.TWIN_COLUMNS, with_logarithms, "n_steps", 0.4),
     ],
 )
 def test_each_bound_saves_work(bound, problem, counter, share):

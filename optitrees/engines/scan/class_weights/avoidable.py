@@ -9,7 +9,7 @@ this part taken off every cost, the best tree is the same, and more rows still n
 import numpy as np
 
 from optitrees.engines.scan.class_weights.family import ClassWeights
-from optitrees.engines.scan.family import LEFT, RIGHT, Batch, Scans
+from optitrees.engines.scan.family import LEFT, RIGHT, Batch, Scans, Slab
 from optitrees.engines.scan.node import SearchNode
 from optitrees.engines.scan.params import SearchParams
 from optitrees.engines.scan.rows import Rows
@@ -47,6 +47,9 @@ class AvoidableErrors(ClassWeights):
             return bind(scan_avoidable, state, like)
 
         return Scans(*map(reduced, super().scans(params, batch, like)))
+
+    def slab_bounder(self, params: SearchParams, slab: Slab, like: Rows) -> None:
+        return None
 
     def depth_three_solver(self, params: SearchParams, n_cuts: int, like: SearchNode) -> None:
         return None

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, Axis, equal_row_groups, level_weights
-from optitrees.engines.scan.class_weights import count_tables, counting, sized_sweeps, sweeps
+from optitrees.engines.scan.class_weights import (
+    count_tables,
+    counting,
+    few_leaves,
+    sized_sweeps,
+    sweeps,
+)
 from optitrees.engines.scan.class_weights.lane_scan import (
     LaneMemory,
     LaneScan,
@@ -15,7 +21,7 @@ from optitrees.engines.scan.class_weights.lane_scan import (
     scan_lanes,
 )
 from optitrees.engines.scan.class_weights.single_node import best_cut, score_leaf
-from optitrees.engines.scan.family import Batch, Scans
+from optitrees.engines.scan.family import Batch, Scans, Slab
 from optitrees.engines.scan.node import SearchNode
 from optitrees.engines.scan.params import SearchParams
 from optitrees.engines.scan.rows import Rows
@@ -75,6 +81,12 @@ class ClassWeights:
         counter = sized_sweeps.RowCounter(memory=memory, batch=batch)
         count_rows = bind(sized_sweeps.count_rows, counter, like)
         return Scans(plain, scan(sized, sized_sweeps.sweep_levels_sized, count_rows))
+
+    def slab_bounder(self, params: SearchParams, slab: Slab, like: Rows) -> Closure | None:
+        if self._data.n_classes <= 2:
+            return None
+        counts = few_leaves.empty_counts(params, slab, self._data.n_classes, self.dtype)
+        return bind(few_leaves.bound_slab, counts, like)
 
     def _empty_memory(self, params: SearchParams) -> LaneMemory:
         n_classes = self._data.n_classes

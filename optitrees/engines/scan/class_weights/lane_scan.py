@@ -15,12 +15,23 @@ from optitrees.engines.scan.rows import Rows
 from optitrees.jit.atomic import peek
 from optitrees.jit.closure import Closure, call
 from optitrees.jit.kernel import kernel, subkernel
-from optitrees.jit.lanes import WIDTH, Lanes, aligned, larger, load, splat, store, where_less
+from optitrees.jit.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    larger,
+    load,
+    smaller,
+    splat,
+    store,
+    where_less,
+)
 from optitrees.jit.struct import Struct
 from optitrees.model.arrays import Ints
 
 #: Runs are summed this many at a time, so that their sums stay in the fastest cache.
 CHUNK = 128
+_AXES_A_PASS = 4
 
 
 class LaneMemory(Struct):
@@ -40,7 +51,12 @@ class LaneMemory(Struct):
     errors: Lanes
     #: The running sums of a sweep.
     state: Lanes
-    cuts: Lanes  # (WIDTH,)
+    #: The axes of one pass over the rows, and for each the cuts of the lanes that are on it.
+    axes: Ints
+    cuts: Lanes
+    #: The first row of each class and the number of rows, and the weight of each class.
+    class_starts: Ints
+    class_weights: Ints
 
     #: (sweep axes,). The number of runs, or 0 until the axis is first swept at this node.
     n_runs: Ints
@@ -83,7 +99,10 @@ def empty_memory(
         totals=np.empty((n_classes + 1, 2, WIDTH), dtype),
         errors=np.empty((2, WIDTH), dtype),
         state=aligned((n_vectors, WIDTH), dtype),
-        cuts=np.empty(WIDTH, dtype),
+        axes=np.empty(_AXES_A_PASS, np.int64),
+        cuts=np.empty((_AXES_A_PASS, WIDTH), dtype),
+        class_starts=np.zeros(n_classes + 1, np.int64),
+        class_weights=np.empty(n_classes, np.int64),
         n_runs=np.empty(n_axes, np.int64),
         offsets=np.empty((n_axes, capacity, 2), np.uint32),
         runs=np.empty((n_axes, 2, capacity), np.int32),
@@ -102,7 +121,7 @@ def scan_lanes(scan: LaneScan, rows: Rows) -> None:
         batch.is_new_node = 0
         _begin_node(memory, rows)
     _assign_lanes(memory, batch, rows)
-    _total_lanes(memory, rows)
+    _total_lanes(memory)
     _write_costs(memory, batch.leaf_costs)
     call(scan.count_rows, rows)
     for k in range(len(batch.is_swept)):
@@ -117,43 +136,67 @@ def scan_lanes(scan: LaneScan, rows: Rows) -> None:
 
 @subkernel
 def _begin_node(memory: LaneMemory, rows: Rows) -> None:
-    for row in range(rows.size):
-        against = memory.n_classes == 2 and rows.y[row] == 0
-        memory.weight[row] = -rows.weight[row] if against else rows.weight[row]
+    row = 0
+    for c in range(memory.n_classes):
+        sign, total = -1 if memory.n_classes == 2 and c == 0 else 1, 0
+        while row < rows.size and rows.y[row] == c:
+            memory.weight[row] = sign * rows.weight[row]
+            total += rows.weight[row]
+            row += 1
+        memory.class_starts[c + 1], memory.class_weights[c] = row, total
     for k in range(len(memory.n_runs)):
         memory.n_runs[k] = 0
 
 
 @subkernel
 def _assign_lanes(memory: LaneMemory, batch: Batch, rows: Rows) -> None:
-    """Fill `member`, in one pass over the rows for each axis of the batch."""
-    member, weight, lane = memory.member, memory.weight, 0
+    """Fill `member`, and put each class's signed weight on the left in `totals`."""
+    lane = 0
     while lane < batch.n_lanes:
-        axis, is_first = batch.axis[lane], lane == 0
-        store(memory.cuts, 0, splat(member, 0))  # No row is left of cut 0.
-        while lane < batch.n_lanes and batch.axis[lane] == axis:
-            memory.cuts[lane] = batch.cut[lane]
-            lane += 1
-        block, cuts = rows.block[axis], load(memory.cuts, 0)
-        for row in range(rows.size):
-            left = where_less(splat(member, block[row]), cuts, splat(member, weight[row]))
-            store(member, row * WIDTH, left if is_first else left + load(member, row * WIDTH))
-        count_row_steps(memory, rows.size)
+        is_first, n_axes = lane == 0, 0
+        for k in range(_AXES_A_PASS):
+            store(memory.cuts, k * WIDTH, splat(memory.cuts, 0))  # No row is left of cut 0.
+            memory.axes[k] = axis = batch.axis[min(lane, batch.n_lanes - 1)]
+            n_axes += lane < batch.n_lanes
+            while lane < batch.n_lanes and batch.axis[lane] == axis:
+                memory.cuts[k, lane] = batch.cut[lane]
+                lane += 1
+        for c in range(memory.n_classes):
+            left = _assign_class(memory, rows, c, n_axes, is_first)
+            store(memory.totals[c], LEFT * WIDTH, left)
+        count_row_steps(memory, rows.size * (2 + n_axes) // 2)
 
 
 @subkernel
-def _total_lanes(memory: LaneMemory, rows: Rows) -> None:
-    """Fill `totals`, and put in `errors` those of a leaf on each side."""
-    member, y, n_rows, row = memory.member, rows.y, rows.size, 0
-    zero = all_left = all_right = most_left = most_right = splat(member, 0)
-    for c in range(memory.n_classes):
-        left, weight = zero, 0
-        while row < n_rows and y[row] == c:
+def _assign_class(memory: LaneMemory, rows: Rows, c: int, n_axes: int, is_first: bool) -> Lanes:
+    """A row is left of a lane's cut if its block less that cut is negative on any of the axes."""
+    member, weight, cuts, axes = memory.member, memory.weight, memory.cuts, memory.axes
+    first, second = rows.block[axes[0]], rows.block[axes[1]]
+    third, fourth = rows.block[axes[2]], rows.block[axes[3]]
+    cuts_1, cuts_2 = load(cuts, 0), load(cuts, WIDTH)
+    cuts_3, cuts_4 = load(cuts, 2 * WIDTH), load(cuts, 3 * WIDTH)
+    zero = total = splat(member, 0)
+    for row in range(memory.class_starts[c], memory.class_starts[c + 1]):
+        past = smaller(splat(member, first[row]) - cuts_1, splat(member, second[row]) - cuts_2)
+        if n_axes > 2:
+            past = smaller(past, splat(member, third[row]) - cuts_3)
+            past = smaller(past, splat(member, fourth[row]) - cuts_4)
+        left = where_less(past, zero, splat(member, weight[row]))
+        if not is_first:
             left = left + load(member, row * WIDTH)
-            weight += rows.weight[row]
-            row += 1
+        store(member, row * WIDTH, left)
+        total = total + left
+    return total
+
+
+@subkernel
+def _total_lanes(memory: LaneMemory) -> None:
+    """Complete `totals`, and put in `errors` those of a leaf on each side."""
+    zero = all_left = all_right = most_left = most_right = splat(memory.member, 0)
+    for c in range(memory.n_classes):
+        left = load(memory.totals[c], LEFT * WIDTH)
         left = larger(left, zero - left)
-        right = splat(member, weight) - left
+        right = splat(memory.member, memory.class_weights[c]) - left
         store_sides(memory.totals[c], left, right)
         all_left, all_right = all_left + left, all_right + right
         most_left, most_right = larger(most_left, left), larger(most_right, right)

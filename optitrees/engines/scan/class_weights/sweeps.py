@@ -17,6 +17,7 @@ from optitrees.engines.scan.rows import (
     CLASS_SHIFT,
     MIXED_BIT,
     PLACE_BITS,
+    PLACE_SHIFT,
     ROW_BITS,
     Rows,
 )
@@ -153,12 +154,13 @@ def _count_class_runs(memory: LaneMemory, rows: Rows) -> int:
     if memory.n_runs[k]:
         return memory.n_runs[k]
     n_runs, entries = _count_runs(memory, rows), rows.entries[memory.params.sweep_axes[k]]
-    runs, weights = memory.runs[k], memory.run_weights[k]
-    total = weights[0, n_runs - 1]
+    ends, offsets, allowed = memory.runs[k, 0], memory.runs[k, 1], memory.run_weights[k, 1]
+    total, last_row = memory.run_weights[k, 0, n_runs - 1], rows.size - 1
     for run in range(n_runs):
-        last, following = entries[runs[0, run] - 1], entries[min(runs[0, run], rows.size - 1)]
-        runs[1, run] = ((last & CLASS_BITS) >> CLASS_SHIFT) * CLASS_STRIDE
-        weights[1, run] = total * ((((last ^ following) & PLACE_BITS) != 0) | (run == n_runs - 1))
+        last, following = entries[ends[run] - 1], entries[min(ends[run], last_row)]
+        offsets[run] = ((last & CLASS_BITS) >> CLASS_SHIFT) * CLASS_STRIDE
+        allowed[run] = total * min(1, (last ^ following) >> PLACE_SHIFT)
+    allowed[n_runs - 1] = total
     return n_runs
 
 

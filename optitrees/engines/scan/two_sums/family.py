@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from optitrees.engines.scan.axes import Axis, equal_row_groups
-from optitrees.engines.scan.family import Batch, Scans
+from optitrees.engines.scan.family import Batch, Scans, Slab
 from optitrees.engines.scan.node import SearchNode
 from optitrees.engines.scan.params import INFINITE, SearchParams
 from optitrees.engines.scan.rows import PLACE_SHIFT, ROW_BITS, Rows
@@ -87,6 +87,9 @@ class TwoSumsFamily:
             return bind(scan_lanes, state, like)
 
         return Scans(scan(False), scan(True) if has_limit else bind(None, params, like))
+
+    def slab_bounder(self, params: SearchParams, slab: Slab, like: Rows) -> None:
+        return None
 
     def depth_three_solver(
         self, params: SearchParams, n_cuts: int, like: SearchNode
