@@ -27,8 +27,10 @@ _CHEAP_PROOF = 3e10
 #: It gives up after these steps, which take under two seconds, and as many again as take about as
 #: long as local search.
 _SPARE_STEPS = 8e8
-#: The share of the exact search's least work that its warm start may cost.
-_WARM_START_SHARE = 0.2
+#: It also tries if a first tree's errors suggest up to this many times the steps that it may take.
+_TIMES_THE_STEPS = 4
+#: The share of the exact search's least work that its warm start may cost, and of a time limit.
+_WARM_START_SHARE, _WARM_START_TIME = 0.1, 1 / 3
 _MIO_RESTARTS = 100
 #: Time is short if fewer seconds are left than this for each cell and level: some 50 greedy trees.
 _SHORT_TIME = 2e-6
@@ -70,30 +72,39 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     if solver == "auto" and problem.hyperplanes:
         return Solution(_planes_after_proof(problem, settings), "local_search")
     if solver == "auto" and _is_cheap_to_prove(problem):
-        return _prove_or_fall_back(problem, settings)
+        start = _warm_start(problem, settings, _restarts_before_exact(problem, settings))
+        return _prove_or_fall_back(problem, start, settings)
+    if solver == "auto" and _is_cheap_with_errors(problem, 0.0, settings):
+        start = _warm_start(problem, settings, 1)
+        share = problem.evaluate(start.tree) if start.tree else 1.0
+        if start.stop == "interrupted" or _is_cheap_with_errors(problem, share, settings):
+            return _prove_or_fall_back(problem, start, settings)
     if solver in ("auto", "local_search"):
         return Solution(local_search.solve(problem, None, settings), "local_search")
-    restarts = _restarts_before_exact(problem) if solver == "exact" else _MIO_RESTARTS
+    restarts = _restarts_before_exact(problem, settings) if solver == "exact" else _MIO_RESTARTS
     start = _warm_start(problem, settings, restarts)
     if start.stop == "interrupted":
         return Solution(start, solver)
     return Solution(_engine(solver).solve(problem, start.tree, settings), solver)
 
 
-def _prove_or_fall_back(problem: Problem, settings: Settings) -> Solution:
+def _prove_or_fall_back(problem: Problem, start: Result, settings: Settings) -> Solution:
     """No estimate can tell a quick proof from a slow one, so the proof has a budget of work.
 
     That is counted in steps, so the outcome depends neither on the machine nor on `n_jobs`.
     """
-    start = _warm_start(problem, settings, _restarts_before_exact(problem))
     if start.stop == "interrupted":
         return Solution(start, "exact")
-    max_steps = int(_SPARE_STEPS + settings.n_restarts * _steps_of_restart(problem))
+    max_steps = _steps_for_proof(problem, settings)
     tried, _, is_finished = exact.search(problem, start.tree, settings, max_steps=max_steps)
     if is_finished or tried.stop:
         return Solution(tried, "exact")
     result = local_search.solve(problem, tried.tree, settings)
     return Solution(replace(result, lower_bound=tried.lower_bound), "local_search")
+
+
+def _steps_for_proof(problem: Problem, settings: Settings) -> int:
+    return int(_SPARE_STEPS + settings.n_restarts * _steps_of_restart(problem))
 
 
 def _steps_of_restart(problem: Problem) -> float:
@@ -104,9 +115,18 @@ def _steps_of_restart(problem: Problem) -> float:
 
 
 def _is_cheap_to_prove(problem: Problem) -> bool:
-    cheap = exact.unsupported(problem) is None and exact.estimate_work(problem) <= _CHEAP_PROOF
-    # The subsets of levels that a restricted search leaves out may be the best.
-    return cheap and not exact.restriction(problem)
+    return _can_prove(problem) and exact.estimate_work(problem) <= _CHEAP_PROOF
+
+
+def _is_cheap_with_errors(problem: Problem, share: float, settings: Settings) -> bool:
+    """A table that is too large to prove on pure noise can be quick if a tree errs on few rows."""
+    most = _TIMES_THE_STEPS * _steps_for_proof(problem, settings)
+    return _can_prove(problem) and exact.work_with_errors(problem, share) <= most
+
+
+def _can_prove(problem: Problem) -> bool:
+    """The subsets of levels that a restricted search leaves out may be the best."""
+    return exact.unsupported(problem) is None and not exact.restriction(problem)
 
 
 def _planes_after_proof(problem: Problem, settings: Settings) -> Result:
@@ -124,14 +144,15 @@ def _engine(solver: str) -> Engine:
     return cast(Engine, importlib.import_module(ENGINES[solver]))
 
 
-def _restarts_before_exact(problem: Problem) -> float:
+def _restarts_before_exact(problem: Problem, settings: Settings) -> float:
     """As many as cannot slow the proof much, and at least one if the proof may be long."""
     data, depth = problem.dataset, problem.depth_limit
     if depth <= 2:  # the search's first pass finds a good tree sooner
         return 0
     restart_work = 2e6 + 200.0 * data.n_rows * data.n_features * depth
     affordable = _WARM_START_SHARE * exact.least_work(problem) / restart_work
-    return max(affordable, exact.estimate_work(problem) > _CHEAP_PROOF)
+    is_long = exact.estimate_work(problem) > _CHEAP_PROOF or exact.may_be_stopped(problem, settings)
+    return max(affordable, is_long)
 
 
 def _warm_start(problem: Problem, settings: Settings, most_restarts: float) -> Result:
@@ -139,6 +160,6 @@ def _warm_start(problem: Problem, settings: Settings, most_restarts: float) -> R
     if settings.n_restarts == 0:
         return Result(None)
     try:
-        return local_search.solve(problem, None, settings.with_share_of_time(0.5))
+        return local_search.solve(problem, None, settings.with_share_of_time(_WARM_START_TIME))
     except InfeasibleError:  # not a proof: the next engine may yet find a tree
         return Result(None)

@@ -1,19 +1,14 @@
 """Branch and bound over all thresholds, on the vectorised depth-two solver of `scan`."""
 
-import math
 import time
 from typing import NamedTuple
 
+from optitrees.engines.exact.early_bounds import may_be_stopped
 from optitrees.engines.exact.rare_classes import Simplified, without_rare_classes
 from optitrees.engines.exact.search import Search, Work
 from optitrees.engines.exact.support import restriction, split_budget, unsupported
 from optitrees.engines.exact.twin_columns import needed_columns
-from optitrees.engines.exact.work_estimate import (
-    STEPS_A_SECOND,
-    estimate_work,
-    least_work,
-    likely_work,
-)
+from optitrees.engines.exact.work_estimate import estimate_work, least_work, work_with_errors
 from optitrees.engines.exact.worker import Shared
 from optitrees.engines.scan.encoded import EncodedProblem
 from optitrees.engines.scan.params import (
@@ -30,13 +25,19 @@ from optitrees.problem.problem import Problem
 from optitrees.runtime.settings import Settings
 from optitrees.runtime.stop import StopFlag
 
-__all__ = ["estimate_work", "least_work", "restriction", "search", "solve", "unsupported"]
+__all__ = [
+    "estimate_work",
+    "least_work",
+    "may_be_stopped",
+    "restriction",
+    "search",
+    "solve",
+    "unsupported",
+    "work_with_errors",
+]
 
 #: Setting up may take this long with no time left, so that a small table still gets its proof.
 _GRACE_SECONDS = 0.1
-#: With no time limit, a user may be expected to stop a search after so many seconds; sooner if
-#: they are watching its progress.
-_PATIENCE, _PATIENCE_WATCHING = 600, 20
 
 
 def solve(problem: Problem, incumbent: Tree | None, settings: Settings) -> Result:
@@ -88,7 +89,7 @@ def _search(
     unit = encoded.family.unit
     start = INFINITE if incumbent is None else encoded.cost(incumbent)
     gap = int(min(settings.max_gap / factor, 1) * unit)
-    early_bounds = bool(bounds & EARLY_BOUNDS) and _may_be_stopped(problem, settings, max_steps)
+    early_bounds = bool(bounds & EARLY_BOUNDS) and may_be_stopped(problem, settings, max_steps)
     shared = Shared(encoded, problem.depth_limit, split_budget(problem))
     root_search = Search(shared, settings, stop_flag, max_steps)
     lower, cost, axis_tree = root_search.run(start, gap, early_bounds)
@@ -101,13 +102,3 @@ def _search(
     if reason := restriction(problem):
         result = Result(tree, 0.0, stop_flag.reason, Restriction(bound, reason))
     return Searched(result, root_search.work, is_finished=lower + gap + rounding >= cost)
-
-
-def _may_be_stopped(problem: Problem, settings: Settings, max_steps: int | None) -> bool:
-    """Whether the proof may well not end, so that it pays to raise the bound early."""
-    if problem.depth_limit < 3:
-        return False
-    seconds = min(settings.seconds_left, _PATIENCE_WATCHING if settings.verbose else _PATIENCE)
-    return likely_work(problem) > min(
-        seconds * STEPS_A_SECOND, math.inf if max_steps is None else max_steps
-    )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from optitrees.engines.exact.early_bounds import shares_to_prove
 from optitrees.engines.exact.hard_rows import HardRows, choose_hard_rows
 from optitrees.engines.exact.open_intervals import FREE, OpenIntervals
 from optitrees.engines.exact.worker import NodeResult, Shared, Worker
@@ -21,11 +22,7 @@ from optitrees.runtime.threads import run_in_threads
 _FEW_ENTRIES = 100_000
 _BRIEF_SECONDS = 0.05
 _MOST_THREADS = 256
-#: A proof takes more than this many times as long as the last search for an early bound.
-_PROOF_TO_STAGE = 10
-#: The shares of the incumbent's cost that those searches prove. Deep ones begin with a small one.
-_EARLY_SHARES, _FIRST_DEEP_SHARE = (0.25, 0.5, 0.7), 0.05
-#: Their children may stop this share of the cap short of the optimum.
+#: In a search for an early bound, children may stop this share of the cap short of the optimum.
 _EARLY_GAP = 0.15
 
 
@@ -144,23 +141,13 @@ class Search:
         return choose_hard_rows(encoded, root.depth, cost, self._shared.unavoidable)
 
     def _caps(self, cap: int) -> Iterator[int]:
-        """The caps of the searches to run. The last is that of the proof.
-
-        A proof's bound stays low until late. So before a proof that may well be stopped, quick
-        searches show that no tree costs less than a rising share of the incumbent's cost. If the
-        time left is clearly too short for the proof, they go on in smaller steps.
-        """
-        settings, share, seconds = self._settings, 0.0, 0.0
-        shares = (_FIRST_DEEP_SHARE,) * (self._shared.depth > 4) + _EARLY_SHARES
-        # They need an incumbent, and they end if one of them finds a tree, which shows it is poor.
-        while self._wants_early_bounds and cap < self._shared.root.cost and share < 0.99:
-            is_hopeless = settings.seconds_left < _PROOF_TO_STAGE * seconds
-            if share >= shares[-1] and not is_hopeless:
+        """The caps of the searches to run: those for early bounds, and last that of the proof."""
+        root = self._shared.root
+        for share in shares_to_prove(root.depth, self._settings):
+            # They need an incumbent, and end if one of them finds a tree, which shows it is poor.
+            if not self._wants_early_bounds or cap >= root.cost:
                 break
-            share = min((s for s in shares if s > share), default=share + (1 - share) / 4)
-            start = time.monotonic()
             yield int(share * cap)
-            seconds = time.monotonic() - start
         yield cap
 
     def _solve_sides_again(self, intervals: OpenIntervals, sides: list[AxisTree]) -> None:

@@ -1,4 +1,4 @@
-"""How long a proof may take, from the shape of the table alone."""
+"""How long a proof may take, from the shape of the table and the errors of a good tree."""
 
 import math
 
@@ -34,6 +34,17 @@ def least_work(problem: Problem) -> float:
 def likely_work(problem: Problem) -> float:
     """Steps that few proofs on real data go beyond."""
     return min(estimate_work(problem), 100 * least_work(problem), _work_by_counting(problem))
+
+
+def work_with_errors(problem: Problem, share: float) -> float:
+    """Roughly the steps of a proof if a good tree errs on this share of the rows.
+
+    The bounds then leave about the square root of the errors as cuts of an axis. It is infinity for
+    objectives that do not count errors.
+    """
+    if problem.objective.scorer is not Scorer.ERRORS:
+        return math.inf
+    return _work(problem, 2 + math.sqrt(share * problem.dataset.n_rows / 2))
 
 
 def _work(problem: Problem, most_cuts: float) -> float:
