@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from optitrees.engines.exact import boxes
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, count_all_axes, levels_present
 from optitrees.engines.scan.encoded import FAMILIES
 from optitrees.engines.scan.rows import MAX_CLASSES, MAX_ROWS
@@ -90,4 +91,5 @@ def _bytes_needed(problem: Problem) -> float:
     budget = split_budget(problem)
     n_shares = min(budget, 2**depth - budget)
     child_bounds = (16 * n_axes + 100) * n_axes * n_shares * n_levels
-    return float(rows * data.n_rows + known + pairs + child_bounds)
+    solved_boxes = boxes.MAX_BYTES * max(0, n_levels - 1)
+    return float(rows * data.n_rows + known + pairs + child_bounds + solved_boxes)
