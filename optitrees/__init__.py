@@ -4,6 +4,7 @@ from optitrees.classifier import OptimalTreeClassifier
 from optitrees.hardest import explain_hardest
 from optitrees.loading import load
 from optitrees.model.warning import TableWarning
+from optitrees.near_optimal import near_optimal_trees
 from optitrees.policy import OptimalPolicyTree, estimate_rewards, evaluate_policy
 from optitrees.problem.problem import InfeasibleError
 from optitrees.regression import OptimalTreeRegressor
@@ -25,5 +26,6 @@ __all__ = [
     "evaluate_rule",
     "explain_hardest",
     "load",
+    "near_optimal_trees",
     "validate_rule",
 ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from optitrees.base.class_editing import EditableClassifier
 from optitrees.fit import parameters
 from optitrees.fit.allowed import MAPPING, NONE, check_parameters, one_of
-from optitrees.fit.pipeline import fit_tree
+from optitrees.fit.pipeline import Fitted, Posed, fit_tree
 from optitrees.fit.tuning import choose_complexity
 from optitrees.model.arrays import Floats, Ints
 from optitrees.model.node_rows import filled
@@ -194,20 +194,31 @@ class OptimalTreeClassifier(EditableClassifier):
             Rows with the same value, such as one patient's, stay in one fold while the complexity
             is chosen.
         """
-        check_parameters(self, _ALLOWED)
+        self._check_parameters()
         settings = parameters.settings_of(self)
-        problem, classes = _problem(self, X, y, sample_weight, groups)
+        problem, keep = self._pose(X, y, sample_weight, groups)
         fitted = fit_tree(problem, parameters.strategy_of(self), settings)
-        self._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
-        self._set_model(problem.dataset.schema, classes, fitted.tree)
-        self.__dict__.pop("_direction", None)
-        if problem.directions is not None:
-            self._direction = problem.directions
+        keep(self, fitted)
         if fitted.stop == "interrupted":
             raise KeyboardInterrupt
         if problem.objective is MISCLASSIFICATION or not fitted.tree.n_splits:
-            warn_if_never_predicted(classes, fitted.tree, problem.split_limit + 1)
+            warn_if_never_predicted(self.classes_, fitted.tree, problem.split_limit + 1)
         return self
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, _ALLOWED)
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Posed:
+        problem, classes = _problem(self, X, y, sample_weight, groups)
+
+        def keep(model: Self, fitted: Fitted) -> None:
+            model._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
+            model._set_model(problem.dataset.schema, classes, fitted.tree)
+            model.__dict__.pop("_direction", None)
+            if problem.directions is not None:
+                model._direction = problem.directions
+
+        return Posed(problem, keep)
 
     def _class_shares(self) -> Floats:
         weights = filled(self.tree_, self.tree_.weights)

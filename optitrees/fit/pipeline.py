@@ -2,8 +2,9 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +54,13 @@ class Fitted(NamedTuple):
     complexity: float
     solver: str
     stop: Stop | None
+
+
+class Posed(NamedTuple):
+    """An estimator's problem on some rows, and how an estimator takes on any tree for it."""
+
+    problem: Problem
+    keep: Callable[[Any, Fitted], None]
 
 
 def fit_tree(problem: Problem, strategy: Strategy, settings: Settings) -> Fitted:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from optitrees.export.leaves.arms import ArmLeaves
 from optitrees.fit import parameters
 from optitrees.fit.allowed import AUTO, check_parameters, whole_number
-from optitrees.fit.pipeline import fit_tree
+from optitrees.fit.pipeline import Fitted, Posed, fit_tree
 from optitrees.model.table import as_table
 from optitrees.objectives.regret import REGRET
 from optitrees.policy import inputs
@@ -160,14 +160,11 @@ class OptimalPolicyTree(EditablePolicy):
             Rows with the same value, such as one clinic's, stay in one fold while the complexity is
             chosen.
         """
-        check_parameters(self, _ALLOWED)
+        self._check_parameters()
         settings = parameters.settings_of(self)
-        problem, arms = self._problem(X, y, sample_weight, treatment, groups)
+        problem, keep = self._pose(X, y, sample_weight, groups, treatment)
         fitted = fit_tree(problem, parameters.strategy_of(self), settings)
-        self._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
-        self.arms_, self._observed = arms, None if treatment is None else fitted.tree.counts
-        self._fingerprint = fingerprint(replace(problem.dataset, y=0 * problem.dataset.y))
-        self._set_tree(problem.dataset.schema, with_mean_rewards(problem, fitted.tree))
+        keep(self, fitted)
         assert problem.dataset.target is not None
         share_left = replace(problem, complexity=0.0).evaluate(fitted.tree)
         inputs.warn_if_drowned(problem.dataset.target, share_left)
@@ -187,6 +184,23 @@ class OptimalPolicyTree(EditablePolicy):
         warn_if_out_of_step(X, rewards=y, sample_weight=sample_weight)
         received = rewards[np.arange(len(leaves)), self.tree_.labels[leaves]]
         return float(np.average(received, weights=check_sample_weight(sample_weight, len(leaves))))
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, _ALLOWED)
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, treatment: Any = None
+    ) -> Posed:
+        problem, arms = self._problem(X, y, sample_weight, treatment, groups)
+        record = fingerprint(replace(problem.dataset, y=0 * problem.dataset.y))
+
+        def keep(model: Self, fitted: Fitted) -> None:
+            model._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
+            model.arms_, model._observed = arms, None if treatment is None else fitted.tree.counts
+            model._fingerprint = record
+            model._set_tree(problem.dataset.schema, with_mean_rewards(problem, fitted.tree))
+
+        return Posed(problem, keep)
 
     def _problem(
         self, X: Any, y: Any, sample_weight: Any, treatment: Any, groups: Any

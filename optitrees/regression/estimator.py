@@ -14,7 +14,7 @@ from optitrees.fit import parameters
 from optitrees.fit.allowed import AUTO, NONE, check_parameters, number, one_of, whole_number
 from optitrees.fit.linear.pipeline import fit_linear_tree
 from optitrees.fit.linear.tuning import LeafOptions
-from optitrees.fit.pipeline import Fitted, fit_tree
+from optitrees.fit.pipeline import Fitted, Posed, fit_tree
 from optitrees.model import equations
 from optitrees.model.arrays import Floats
 from optitrees.model.table import as_table
@@ -191,14 +191,16 @@ class OptimalTreeRegressor(RegressorMixin, EditableRegressor):
             Rows with the same value, such as one patient's, stay in one fold while the complexity
             is chosen, and count as one unit in the leaves' intervals.
         """
-        check_parameters(self, _ALLOWED)
+        self._check_parameters()
         settings = parameters.settings_of(self)
-        problem = self._problem(X, y, sample_weight, groups)
-        fit = self._fit_linear if self.leaves == "linear" else self._fit_constant
-        fitted = fit(problem, settings)
-        self._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
-        self.min_samples_leaf_ = problem.min_samples_leaf
-        self._set_tree(problem.dataset.schema, fitted.tree)
+        if self.leaves == "linear":
+            problem = self._problem(X, y, sample_weight, groups)
+            fitted = self._fit_linear(problem, settings)
+            self._keep(problem, fitted)
+        else:
+            problem, keep = self._pose(X, y, sample_weight, groups)
+            fitted = fit_tree(problem, parameters.strategy_of(self), settings)
+            keep(self, fitted)
         if fitted.stop == "interrupted":
             raise KeyboardInterrupt
         return self
@@ -268,17 +270,30 @@ class OptimalTreeRegressor(RegressorMixin, EditableRegressor):
         problem = parameters.problem_of(self, data, SQUARED_ERROR, auto_leaf=least)
         return parameters.with_constraints(self, problem)
 
-    def _fit_constant(self, problem: Problem, settings: Settings) -> Fitted:
+    def _check_parameters(self) -> None:
+        check_parameters(self, _ALLOWED)
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Posed:
+        """For constant leaves."""
+        problem = self._problem(X, y, sample_weight, groups)
         data, units = standardised(problem.dataset)
-        fitted = fit_tree(replace(problem, dataset=data), parameters.strategy_of(self), settings)
-        figures = node_figures(problem.dataset, fitted.tree, {})
-        predictions = figures["mean"].to_numpy()
-        if problem.directions is not None:  # leaves in the wrong order share their pooled mean
-            pooled = MeanLeaves(fitted.tree, figures, {}).predictions
-            predictions = units.centre + units.spread * pooled
-        self._figures = figures
-        self._equations = self._term_importances = self.shrinkage_ = None
-        return fitted._replace(tree=with_predictions(fitted.tree, predictions))
+
+        def keep(model: Self, fitted: Fitted) -> None:
+            figures = node_figures(problem.dataset, fitted.tree, {})
+            predictions = figures["mean"].to_numpy()
+            if problem.directions is not None:  # leaves in the wrong order share their pooled mean
+                pooled = MeanLeaves(fitted.tree, figures, {}).predictions
+                predictions = units.centre + units.spread * pooled
+            model._figures = figures
+            model._equations = model._term_importances = model.shrinkage_ = None
+            model._keep(problem, fitted._replace(tree=with_predictions(fitted.tree, predictions)))
+
+        return Posed(replace(problem, dataset=data), keep)
+
+    def _keep(self, problem: Problem, fitted: Fitted) -> None:
+        self._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
+        self.min_samples_leaf_ = problem.min_samples_leaf
+        self._set_tree(problem.dataset.schema, fitted.tree)
 
     def _fit_linear(self, problem: Problem, settings: Settings) -> Fitted:
         shrinkage = None if self.shrinkage == "auto" else float(self.shrinkage)

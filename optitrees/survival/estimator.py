@@ -12,7 +12,7 @@ from optitrees.export.labelling import Words
 from optitrees.export.leaves.survival import SurvivalLeaves, time_text
 from optitrees.fit import parameters
 from optitrees.fit.allowed import AUTO, check_parameters, number
-from optitrees.fit.pipeline import fit_tree
+from optitrees.fit.pipeline import Fitted, Posed, fit_tree
 from optitrees.model.arrays import Floats, Ints
 from optitrees.model.curves import Hazard, SurvivalCurve
 from optitrees.model.table import as_table
@@ -171,21 +171,14 @@ class OptimalSurvivalTree(EditableSurvival):
             Rows with the same value stay in one fold while the complexity is chosen. Intervals
             still take the rows to be independent.
         """
-        check_parameters(self, _ALLOWED)
+        self._check_parameters()
         settings = parameters.settings_of(self)
-        problem = self._problem(X, y, sample_weight, groups)
-        followed = Followed.of(problem.dataset)
-        problem = replace(problem, dataset=replace(problem.dataset, target=followed.as_counts()))
+        problem, keep = self._pose(X, y, sample_weight, groups)
         strategy = parameters.strategy_of(self)._replace(
             highest_complexity=highest_complexity(problem)
         )
         fitted = fit_tree(problem, strategy, settings)
-        self._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
-        self.min_samples_leaf_ = problem.min_samples_leaf
-        figures = Figures.of(followed, fitted.tree, problem.leaves(fitted.tree))
-        self._figures = (*figures,)
-        tree = with_shrunken_ratios(fitted.tree, figures.nodes, self.shrinkage)
-        self._set_tree(problem.dataset.schema, tree)
+        keep(self, fitted)
         if fitted.stop == "interrupted":
             raise KeyboardInterrupt
         return self
@@ -291,6 +284,24 @@ class OptimalSurvivalTree(EditableSurvival):
         check_is_fitted(self, "tree_")
         time, hazard = Figures(*self._figures).baseline
         return pd.Series(hazard, pd.Index(time, name="time"), name="cumulative_hazard")
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, _ALLOWED)
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Posed:
+        problem = self._problem(X, y, sample_weight, groups)
+        followed = Followed.of(problem.dataset)
+        problem = replace(problem, dataset=replace(problem.dataset, target=followed.as_counts()))
+
+        def keep(model: Self, fitted: Fitted) -> None:
+            model._set_outcome(fitted.verdict, fitted.complexity, fitted.solver)
+            model.min_samples_leaf_ = problem.min_samples_leaf
+            figures = Figures.of(followed, fitted.tree, problem.leaves(fitted.tree))
+            model._figures = (*figures,)
+            tree = with_shrunken_ratios(fitted.tree, figures.nodes, model.shrinkage)
+            model._set_tree(problem.dataset.schema, tree)
+
+        return Posed(problem, keep)
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
         """The target is each row's time and event."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optitrees.fit import parameters
 from optitrees.fit.allowed import (
@@ -23,11 +24,11 @@ from optitrees.problem.constraints import with_thresholds
 from optitrees.problem.fingerprint import fingerprint
 from optitrees.problem.training import training_data
 from optitrees.triage.cautions import cautions, rarer_by_weight
-from optitrees.triage.fit import fit_rule, verdict
+from optitrees.triage.fit import Fit, fit_rule, verdict
 from optitrees.triage.fitted import FittedRule
 from optitrees.triage.fixed_questions import with_fixed_questions
 from optitrees.triage.labels import positive_class
-from optitrees.triage.options import options_of
+from optitrees.triage.options import Options, options_of
 from optitrees.triage.task import Task
 
 _ALLOWED = parameters.SHARED | {
@@ -212,31 +213,45 @@ class TriageRuleClassifier(FittedRule):
         groups : array of shape (rows,), optional
             Rows of one group, such as a patient's visits or a site, always share a fold.
         """
+        self._check_parameters()
+        settings = parameters.settings_of(self)
+        task, options, classes = self._pose(X, y, sample_weight, groups)
+        fit = fit_rule(task, options, settings)
+        self._take(fit, options, classes, fingerprint(task.data))
+        if fit.result.stop == "interrupted":
+            raise KeyboardInterrupt
+        for message in cautions(fit, options, self._estimates()):
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    def _check_parameters(self) -> None:
         check_parameters(self, _ALLOWED)
-        objective, settings = CRITERIA[self.criterion], parameters.settings_of(self)
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Task, Options, NDArray[Any]]:
+        objective = CRITERIA[self.criterion]
         options = options_of(self, objective)
         data, classes = training_data(X, y, sample_weight, None, self.categorical_features, groups)
         sizes = np.bincount(data.y, data.sample_weight, len(classes))
         positive = positive_class(classes, sizes, self.pos_label)
         rows = np.bincount(data.y, data.multiplicity)
         if self.pos_label is None and rows[positive] > rows[1 - positive]:
-            warnings.warn(rarer_by_weight(classes.tolist()[positive]), stacklevel=2)
+            warnings.warn(rarer_by_weight(classes.tolist()[positive]), stacklevel=3)
         direction = directions(self.monotonic_cst, data.schema)
         limits = with_thresholds(parameters.problem_of(self, data, objective), self.thresholds)
         floor, flags_missing = float(self.min_sensitivity), self.missing == "flag"
         task = Task(limits, positive, floor, direction, flags_missing=flags_missing)
-        task, options = with_fixed_questions(task, options, self.fixed_splits)
-        fit = fit_rule(task, options, settings)
+        return *with_fixed_questions(task, options, self.fixed_splits), classes
+
+    def _take(
+        self, fit: Fit, options: Options, classes: NDArray[Any], record: dict[str, Any]
+    ) -> None:
         self.objective_, self.lower_bound_, self.status_ = verdict(fit)
-        self.pos_label_, self.shrinks_risks_ = classes.tolist()[positive], options.tunes
-        self.fingerprint_ = fingerprint(data)
+        self.pos_label_, self.shrinks_risks_ = classes.tolist()[fit.task.positive], options.tunes
+        self.fingerprint_ = record
         self._keep(fit)
-        self._set_model(data.schema, classes, fit.rule.tree)
-        if fit.result.stop == "interrupted":
-            raise KeyboardInterrupt
-        for message in cautions(fit, options, self._estimates()):
-            warnings.warn(message, stacklevel=2)
-        return self
+        self._set_model(fit.task.data.schema, classes, fit.rule.tree)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

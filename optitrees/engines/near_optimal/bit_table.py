@@ -104,9 +104,13 @@ def _count_vector(table: BitTable, rows: Ints, offset: int) -> tuple[Lanes, Lane
     by_word, stride = table.by_word, table.by_word.shape[1]
     first = second = splat(by_word, 0)
     for w in range(table.boundary):
-        first = first + count_shared_bits(splat(by_word, rows[w]), load(by_word, w * stride + offset))
+        first = first + count_shared_bits(
+            splat(by_word, rows[w]), load(by_word, w * stride + offset)
+        )
     for w in range(table.boundary, len(rows)):
-        second = second + count_shared_bits(splat(by_word, rows[w]), load(by_word, w * stride + offset))
+        second = second + count_shared_bits(
+            splat(by_word, rows[w]), load(by_word, w * stride + offset)
+        )
     return first, second
 
 
@@ -123,8 +127,13 @@ def count_cuts(table: BitTable, rows: Ints, counts: Ints) -> tuple[int, int]:
 
 @subkernel
 def errors_of_sides(table: BitTable, rows: Ints, counts: Ints, cut: int) -> tuple[int, int]:
-    """The fewest errors on each side of a cut with one more split. `count_cuts` has seen the rows."""
-    part, by_word, stride, whole = table.part, table.by_word, table.by_word.shape[1], len(table.axis)
+    """The fewest errors on each side of a cut with one more split. Call `count_cuts` first."""
+    part, by_word, stride, whole = (
+        table.part,
+        table.by_word,
+        table.by_word.shape[1],
+        len(table.axis),
+    )
     for w in range(len(rows)):
         part[w] = rows[w] & table.by_cut[cut, w]
     left_0, left_1 = splat(by_word, counts[0, cut]), splat(by_word, counts[1, cut])

@@ -122,7 +122,9 @@ class _Builder:
         find_places = functools.partial(_places, self.sweeper, encoded)
         graph = _graph(store, root, self.splits.features, best + self.slack)
         return Built(
-            Forest(graph, self.splits, self.problem.objective, least_gain(encoded) + 1, find_places),
+            Forest(
+                graph, self.splits, self.problem.objective, least_gain(encoded) + 1, find_places
+            ),
             tree,
             lower_bound=max(0, best - self.rounding) / self.unit,
             complete_within=np.inf if is_complete else max(0, self.slack - open_slack) / self.unit,

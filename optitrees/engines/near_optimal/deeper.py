@@ -35,9 +35,13 @@ def try_subtrees(state: Deeper, work: Expanding) -> None:
         # A side's cost is of use up to where it closes all the cuts beyond this one.
         _bound_side(state, work, LEFT, room - interval.right_at_high)
         is_lowest = cut == interval.first
-        _bound_side(state, work, RIGHT, room - (bounds[LEFT] if is_lowest else interval.left_at_low))
+        _bound_side(
+            state, work, RIGHT, room - (bounds[LEFT] if is_lowest else interval.left_at_low)
+        )
     if bounds[LEFT] + bounds[RIGHT] <= room and is_allowed(frontier, axis, cut):
-        least_right = max(bounds[RIGHT], store.nodes[side_node(work, axis, cut, RIGHT, False)].lower)
+        least_right = max(
+            bounds[RIGHT], store.nodes[side_node(work, axis, cut, RIGHT, False)].lower
+        )
         least_left = _solve_side(state, work, LEFT, room - least_right)
         least_right = _solve_side(state, work, RIGHT, room - least_left)
         if least_left + least_right <= room and not peek(frontier.params.stop):

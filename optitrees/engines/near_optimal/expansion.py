@@ -72,7 +72,7 @@ class ScanExpander:
         n_axes = len(encoded.axes)
         leaf_price, split_price, with_split = np.zeros((3, 2), np.int64)
         depth_two = DepthTwo(
-            scan=encoded.family.scans(params, batch, rows).plain,
+            scan=encoded.family.scans(params, batch, encoded.rows).plain,
             sweep_of=np.searchsorted(params.sweep_axes, np.arange(n_axes), "right") - 1,
             is_worth=np.empty(n_axes, np.bool_),
             leaf_price=leaf_price,
@@ -106,7 +106,9 @@ def _expand_all(steps: _Steps, work: Expanding) -> None:
         call(steps.score_leaf, rows)
         if node.depth < 2:
             whole = rows.block[0], 0, rows.n_blocks[0]
-            list_last_splits(work.sweeper, store, node, rows, whole, rows.leaf_cost, steps.every_axis)
+            list_last_splits(
+                work.sweeper, store, node, rows, whole, rows.leaf_cost, steps.every_axis
+            )
         else:
             if rows.leaf_cost <= node.cap and not node.is_full:
                 add_pending(store, rows.leaf_cost, LEAF, MAJORITY, END, END)

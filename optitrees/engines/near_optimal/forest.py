@@ -53,7 +53,9 @@ class Forest:
         places = np.array([~split.goes_left(data.values) for split in axes], np.int8)
         splits = Splits(data, [], list(axes), places.reshape(len(axes), data.n_rows))
         order = np.arange(1, len(first), dtype=np.int32)
-        graph = Graph(np.array(options + at_root, OPTION), first, stop, order, splits.features, max(whole))
+        graph = Graph(
+            np.array(options + at_root, OPTION), first, stop, order, splits.features, max(whole)
+        )
         return cls(graph, splits, objective, tie_break=2)
 
     @property

@@ -81,7 +81,9 @@ def is_allowed(frontier: Frontier, axis: int, cut: int) -> bool:
     if min(rows.rows_left[axis, cut], rows.size - rows.rows_left[axis, cut]) < rows.min_leaf:
         return False
     place, first_place = last_place_left(rows, axis, cut), rows.entries[axis, 0] >> PLACE_SHIFT
-    return is_listed(overlaps, axis, place, first_place, frontier.present[overlaps.first_axis[axis]])
+    return is_listed(
+        overlaps, axis, place, first_place, frontier.present[overlaps.first_axis[axis]]
+    )
 
 
 @subkernel
@@ -103,8 +105,15 @@ def fill_batch(frontier: Frontier, n_lanes: int) -> None:
         length = interval.last - interval.first + 1
         n_cuts = min(length, n_free, max(_CUTS_AT_ONCE, n_free // (n_waiting + 1)))
         for k in range(n_cuts):
-            lane, cut = batch.n_lanes + k, interval.first - 1 + (k + 1) * (length + 1) // (n_cuts + 1)
-            frontier.lane_slot[lane], batch.axis[lane], batch.cut[lane] = n_taken, interval.axis, cut
+            lane, cut = (
+                batch.n_lanes + k,
+                interval.first - 1 + (k + 1) * (length + 1) // (n_cuts + 1),
+            )
+            frontier.lane_slot[lane], batch.axis[lane], batch.cut[lane] = (
+                n_taken,
+                interval.axis,
+                cut,
+            )
             batch.reach[LEFT, lane] = batch.reach[RIGHT, lane] = cut
         batch.n_lanes += n_cuts
         n_taken += 1
@@ -115,7 +124,9 @@ def put_back(frontier: Frontier) -> None:
     """Put on the stack what is still open between the cuts of the batch."""
     n_lanes, slots = frontier.batch.n_lanes, frontier.lane_slot
     for lane in range(n_lanes):
-        _push_piece(frontier, slots[lane], lane - 1 if lane and slots[lane - 1] == slots[lane] else -1, lane)
+        _push_piece(
+            frontier, slots[lane], lane - 1 if lane and slots[lane - 1] == slots[lane] else -1, lane
+        )
         if lane + 1 == n_lanes or slots[lane + 1] != slots[lane]:
             _push_piece(frontier, slots[lane], lane, -1)
 
@@ -171,8 +182,12 @@ def _is_open(frontier: Frontier, interval: Record, cut: int) -> bool:
     left, right, params = interval.left_at_low, interval.right_at_high, frontier.params
     if params.bounds & NEIGHBOUR:
         weight = frontier.rows.weight_left[interval.axis]
-        left = max(left, interval.left_at_high - (weight[interval.high] - weight[cut]) * params.scale)
-        right = max(right, interval.right_at_low - (weight[cut] - weight[interval.low]) * params.scale)
+        left = max(
+            left, interval.left_at_high - (weight[interval.high] - weight[cut]) * params.scale
+        )
+        right = max(
+            right, interval.right_at_low - (weight[cut] - weight[interval.low]) * params.scale
+        )
     return left + right <= frontier.room and is_allowed(frontier, interval.axis, cut)
 
 

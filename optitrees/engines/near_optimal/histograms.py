@@ -82,13 +82,20 @@ def _state(view: View, option: Record, left: int, right: int) -> int:
     """The state of a tree, given those of its sides; -1 if it ends in an idle split."""
     if option.axis == LEAF:
         return 0
-    return -1 if option.is_idle and not left | right else view.axis_state[option.axis] | left | right
+    return (
+        -1 if option.is_idle and not left | right else view.axis_state[option.axis] | left | right
+    )
 
 
 @subkernel
 def _add_option(h: Histograms, node: int, index: int) -> bool:
     option, entries, slots = h.view.options[index], h.entries, h.slots
-    own, limit, start, mask = _excess(h, node, index), _limit(h, node), h.first[node], len(slots) - 1
+    own, limit, start, mask = (
+        _excess(h, node, index),
+        _limit(h, node),
+        h.first[node],
+        len(slots) - 1,
+    )
     for i in range(h.first[option.left], h.stop[option.left]):
         left = entries[i]
         if own + left.excess > limit:
@@ -149,7 +156,11 @@ def count_at_root(h: Histograms, root: int, index: int, rank: float) -> float:
     if least_with(h.view, index) > h.view.room[root]:
         return 0.0
     option, entries, total = h.view.options[index], h.entries, 0.0
-    room, first, stop = _limit(h, root) - _excess(h, root, index), h.first[option.left], h.stop[option.left]
+    room, first, stop = (
+        _limit(h, root) - _excess(h, root, index),
+        h.first[option.left],
+        h.stop[option.left],
+    )
     for state in range(h.wanted_state + 2):
         j, count, wrapped = h.first[option.right], 0.0, np.uint64(0)
         for k in range(stop - first):

@@ -73,7 +73,9 @@ def least_gain(encoded: EncodedProblem) -> int:
 
 
 @subkernel
-def take_entries(sweeper: Sweeper, rows: Rows, axis: int, block: Ints, start: int, stop: int) -> None:
+def take_entries(
+    sweeper: Sweeper, rows: Rows, axis: int, block: Ints, start: int, stop: int
+) -> None:
     """Take the rows whose `block` is in a range."""
     source, target, size = rows.entries[axis], sweeper.entries, 0
     for i in range(rows.size):
@@ -131,7 +133,11 @@ def _score_two_sums(sweeper: Sweeper, rows: Rows) -> None:
         for k in range(n - side):
             i = n - 1 - k if side else k
             own = costs.statistics[rows.source[entries[i] & ROW_BITS]]
-            size, amount, constant = size + own[SIZE], amount + own[AMOUNT], constant + own[CONSTANT]
+            size, amount, constant = (
+                size + own[SIZE],
+                amount + own[AMOUNT],
+                constant + own[CONSTANT],
+            )
             loss = whole_cost(costs, constant - convex(costs.function, size, amount))
             losses[i - side] = (losses[i - 1] if side else 0) + loss
 
@@ -141,7 +147,10 @@ def _is_allowed(sweeper: Sweeper, axis: int, i: int, present: int) -> bool:
     """Whether there is a listed cut after an entry, with enough rows on both sides."""
     entries = sweeper.entries
     place = entries[i] >> PLACE_SHIFT
-    if place == entries[i + 1] >> PLACE_SHIFT or min(i + 1, sweeper.size - i - 1) < sweeper.min_leaf:
+    if (
+        place == entries[i + 1] >> PLACE_SHIFT
+        or min(i + 1, sweeper.size - i - 1) < sweeper.min_leaf
+    ):
         return False
     return is_listed(sweeper.overlaps, axis, place, entries[0] >> PLACE_SHIFT, present)
 
@@ -160,7 +169,12 @@ def list_last_splits(
 
     Its rows are those of `rows` whose block is in a range. Only axes that are worth it are swept.
     """
-    options, losses, groups, penalty = store.options, sweeper.losses, sweeper.groups, sweeper.penalty
+    options, losses, groups, penalty = (
+        store.options,
+        sweeper.losses,
+        sweeper.groups,
+        sweeper.penalty,
+    )
     node.first = n_options = store.n_options
     node.lower, present = node.cap + 1, 0
     if leaf_cost <= node.cap and not node.is_full:

@@ -19,7 +19,6 @@ from optitrees.engines.scan.params import INFINITE
 from optitrees.jit.kernel import kernel
 from optitrees.model.arrays import Bools, Ints
 
-
 #: No tree in a graph that fits in memory has more splits.
 _MOST_SPLITS = 1 << 12
 
@@ -99,10 +98,16 @@ class _Stream:
             rank, shapes = cost + forest.tie_break * (axis != LEAF), forest.ends(index, inside)
             self._push(_Subtree(rank, cost, forest.answers(s, inside), s) for s in shapes)
             return
-        rest, rows = self._need & ~(int(ranking.view.axis_state[axis]) >> 1), forest.sides(axis, place, inside)
+        rest, rows = (
+            self._need & ~(int(ranking.view.axis_state[axis]) >> 1),
+            forest.sides(axis, place, inside),
+        )
         for on_left in range(rest + 1):
             if on_left & ~rest == 0:
-                streams = ranking.stream(left, on_left, rows[0]), ranking.stream(right, rest ^ on_left, rows[1])
+                streams = (
+                    ranking.stream(left, on_left, rows[0]),
+                    ranking.stream(right, rest ^ on_left, rows[1]),
+                )
                 self._push(self._pairs(index, *streams))
 
     def _pairs(self, index: int, lefts: "_Stream", rights: "_Stream") -> Iterator[_Subtree]:
@@ -122,8 +127,13 @@ class _Stream:
             rank, i, j, left, right = heapq.heappop(waiting)
             following = [(i, j + 1)] if j else [(i, 1), (i + 1, 0)]
             if not is_idle or isinstance(left.shape, Cut) or isinstance(right.shape, Cut):
-                cost, shape = own + left.cost + right.cost, Cut(axis, place, left.shape, right.shape)
-                yield _Subtree(own + forest.tie_break + rank, cost, left.answers + right.answers, shape)
+                cost, shape = (
+                    own + left.cost + right.cost,
+                    Cut(axis, place, left.shape, right.shape),
+                )
+                yield _Subtree(
+                    own + forest.tie_break + rank, cost, left.answers + right.answers, shape
+                )
 
 
 @kernel
@@ -137,7 +147,9 @@ def _rank_nodes(view: View, tie_break: int, least: Ints) -> None:
 
 
 @kernel
-def _rank_options(view: View, tie_break: int, least: Ints, node: int, need: int, ranks: Ints) -> None:
+def _rank_options(
+    view: View, tie_break: int, least: Ints, node: int, need: int, ranks: Ints
+) -> None:
     for k in range(len(ranks)):
         ranks[k] = _least_rank(view, tie_break, least, node, need, view.first[node] + k)
 

@@ -160,7 +160,9 @@ def keep_pending(store: Store, node: Record) -> None:
 
 
 @kernel
-def ask_for(store: Store, index: int, cap: int, parent: int, axis: int, place: int, side: int) -> None:
+def ask_for(
+    store: Store, index: int, cap: int, parent: int, axis: int, place: int, side: int
+) -> None:
     """Queue a node, unless it has been asked for with this cap or a higher one."""
     node, queue = store.nodes[index], store.queue
     if cap <= node.cap:

@@ -1,0 +1,102 @@
+"""The sentences about a set. Each says "every tree" only where the set is proven complete."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from optitrees.export import wording
+from optitrees.near_optimal.members import Members
+
+_MOST_NAMED, _WIDTH = 12, 100
+
+
+class Facts(NamedTuple):
+    members: Members
+    count_range: tuple[int, int]
+    usage: pd.DataFrame
+
+
+def headline(members: Members, count_range: tuple[int, int], names: Sequence[str] = ()) -> str:
+    """`names` are what the columns are called, if not by their own names."""
+    extent, selection, (low, high) = members.source.extent, members.selection, count_range
+    names = names or members.source.problem.dataset.schema.names
+    number = f"Between {low:,} and {high:,}" if low < high else f"{low:,}" if low else "No"
+    subject = f"{number} {extent.kind}{'s' * (high > 1)}"
+    filters = [
+        f"{word} {' and '.join(wording.one_line(names[j]) for j in sorted(features))}"
+        for word, features in (("with", selection.required), ("without", selection.forbidden))
+        if features
+    ]
+    subject = " ".join([subject, " and ".join(filters)]).strip()
+    reach = f"within {extent.tolerance:g} of the best objective"
+    if extent.shortfall:
+        verb = "were" if high > 1 else "was"
+        return f"{subject} {verb} found {reach} found, {extent.best_objective:.4g}"
+    return f"{subject} {'are' if high > 1 else 'is'} {reach}, {extent.best_objective:.4g}"
+
+
+def scope(members: Members, noun: str = "rows") -> list[str]:
+    extent, problem = members.source.extent, members.source.problem
+    proof = "It is proven that there is no other."
+    if extent.shortfall:
+        proof = f"There may be others. {extent.shortfall}"
+        if extent.complete_within > 1e-6:
+            proof += f" None is missing that is under {extent.complete_within:.3g} above the best."
+    rows = wording.rows(int(problem.dataset.multiplicity.sum()), noun)
+    caveat = (
+        f"The objective is of the {rows} of training, with {problem.complexity:.3g} for each "
+        f"split. It does not show how a {extent.kind} does on new {noun}."
+    )
+    return [proof, *filter(None, [extent.remark]), caveat]
+
+
+def share_text(share: float, is_exact: bool) -> str:
+    if is_exact:
+        return wording.percent(share, 1)
+    return (
+        "about " + f"{share:.0%}"
+        if 0.005 < share < 0.995
+        else "nearly all"
+        if share > 0.5
+        else "few"
+    )
+
+
+def columns(facts: Facts) -> list[str]:
+    """Which columns are needed, which are a matter of choice, and which are of no use."""
+    extent, usage = facts.members.source.extent, facts.usage
+    if not facts.count_range[1]:
+        return []
+    kind = f"{extent.kind} found" if extent.shortfall else extent.kind
+    is_needed, is_unasked = (
+        usage.objective_without.isna(),
+        (usage.share == 0) & usage.share_is_exact,
+    )
+    optional = [
+        f"{row.Index} ({share_text(row.share, row.share_is_exact)})"
+        for row in usage[~is_needed & ~is_unasked].itertuples()
+    ]
+    lists = {
+        f"Every {kind} asks": usage.index[is_needed].tolist(),
+        f"A matter of choice, with the share of the {extent.kind}s that ask": optional,
+        f"No {kind} asks": usage.index[is_unasked].tolist(),
+    }
+    lines = [f"{heading}: {_listed(items)}." for heading, items in lists.items() if items]
+    return lines if is_needed.any() else [f"No column is asked by every {kind}.", *lines]
+
+
+def summary(facts: Facts) -> str:
+    first, *rest = scope(facts.members)
+    blocks = [[f"{headline(facts.members, facts.count_range)}. {first}"], columns(facts), rest]
+    return "\n\n".join(
+        "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in block)
+        for block in blocks
+        if block
+    )
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(map(wording.one_line, items[:_MOST_NAMED])) + more
