@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 
 from optitrees.classifier import OptimalTreeClassifier
 from optitrees.jit.cache import cache_folder
+from optitrees.near_optimal import near_optimal_trees
 from optitrees.regression import OptimalTreeRegressor
 from optitrees.survival import OptimalSurvivalTree
 from optitrees.triage import TriageRuleClassifier
@@ -76,9 +77,18 @@ def _triage() -> None:
     TriageRuleClassifier(complexity=0, solver="exact", max_depth=2, max_splits=3).fit(X > 0, y)
 
 
+def _near_optimal() -> None:
+    X, y = _table(40)
+    for table in (X, X > 0):
+        trees = near_optimal_trees(OptimalTreeClassifier(complexity=0.02), table, y)
+        trees.families()
+        trees.agreement()
+        str(trees)
+
+
 def _quietly(fits: Callable[[], None]) -> None:
     with warnings.catch_warnings(action="ignore"):  # they would be about our made-up table
         fits()
 
 
-_FITS = (_exact_search, _local_search, _triage, _other_tasks)
+_FITS = (_exact_search, _local_search, _triage, _other_tasks, _near_optimal)

@@ -1,6 +1,7 @@
 """Families: one structure, with the range that each of its thresholds may take."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,10 @@ from optitrees.engines.near_optimal.structures import best_structures
 from optitrees.export import wording
 from optitrees.model.arrays import Floats, Ints
 from optitrees.model.splits import ThresholdSplit
-from optitrees.model.tree import Tree
+from optitrees.model.tree import Leaf, Node, Tree
 from optitrees.near_optimal.members import Members
 from optitrees.near_optimal.source import Source
+from optitrees.problem.dataset import Dataset
 
 #: So many structures are looked at for each that is asked for, as some have a useless split.
 _SPARE = (4, 40)
@@ -52,18 +54,31 @@ def families_of(members: Members, k: int) -> list[Family]:
     source, trees = members.source, list[Tree]()
     for most in (k * spare for spare in _SPARE):
         shapes = best_structures(source.forest, members.selection, most)
-        useful = (
-            tree
-            for tree in map(source.tree, shapes)
-            if members.selection.required <= tree.features_used
-            and source.pruned(tree).n_splits == tree.n_splits
-        )
+        useful = _useful(members, map(source.tree, shapes))
         trees = list(itertools.islice(members.distinct(useful), k))
         if len(trees) == k or len(shapes) < most:
             break
     return [
         family_of(source, tree) for tree in trees or itertools.islice(members.in_order(), min(k, 1))
     ]
+
+
+def _useful(members: Members, trees: Iterable[Tree]) -> Iterator[Tree]:
+    seen = set[object]()
+    for tree in trees:
+        structure = _structure(members.source.problem.dataset, tree.to_node())
+        is_wanted = structure not in seen and members.selection.required <= tree.features_used
+        if is_wanted and members.source.pruned(tree).n_splits == tree.n_splits:
+            seen.add(structure)
+            yield tree
+
+
+def _structure(data: Dataset, node: Node) -> object:
+    """The sides of a question about levels have no order."""
+    if isinstance(node, Leaf):
+        return node.label
+    (feature,), sides = node.split.features, tuple(_structure(data, child) for child in node[1:])
+    return feature, frozenset(sides) if data.is_categorical[feature] else sides
 
 
 def family_of(source: Source, tree: Tree) -> Family:

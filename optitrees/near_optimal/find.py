@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -11,7 +12,6 @@ from optitrees.engines.near_optimal.build import Wish
 from optitrees.engines.near_optimal.graph import Selection
 from optitrees.fit import parameters
 from optitrees.model.table import as_table
-from optitrees.model.warning import warn
 from optitrees.near_optimal.rules.source import find_rules
 from optitrees.near_optimal.search import find_trees
 from optitrees.near_optimal.source import Source
@@ -39,7 +39,7 @@ def near_optimal_trees(
     *,
     sample_weight: Any = None,
     groups: Any = None,
-    memory_limit: float = 400,
+    memory_limit: float = 300,
     idle_splits: bool = False,
 ) -> NearOptimalTrees:
     """Every tree that a model's parameters allow whose objective is within `tolerance` of the best.
@@ -58,7 +58,7 @@ def near_optimal_trees(
         In the units of `objective_`. 0.01 is one point of training error, of R^2 or of specificity.
     time_limit : float, optional
         Seconds for the search. The model's own `time_limit` limits only a fit of it.
-    memory_limit : float, default=400
+    memory_limit : float, default=300
         Megabytes for the set while it is built. Counting it can take as much again.
     idle_splits : bool, default=False
         Whether to count trees with a last split that does not lower the loss, such as one whose
@@ -71,8 +71,9 @@ def near_optimal_trees(
     >>> model = OptimalTreeClassifier(max_depth=2, complexity=0.01)
     >>> trees = near_optimal_trees(model, X, y, tolerance=0.01)
     >>> trees.count, trees.is_complete
-    (0, True)
-    >>> trees.without("petal width (cm)").best(1)[0].score(X, y).__round__(3)
+    (102, True)
+    >>> other = trees.without("petal width (cm)").best(1)[0]
+    >>> round(other.score(X, y), 3)
     0.953
     """
     _check_arguments(model, tolerance, time_limit, memory_limit)
@@ -84,7 +85,8 @@ def near_optimal_trees(
     find = find_rules if isinstance(model, TriageRuleClassifier) else find_trees
     source: Source = find(model, (table, y, sample_weight, groups), wish, settings)
     if source.extent.shortfall:
-        warn(f"The set of {source.extent.kind}s is not proven complete. {source.extent.shortfall}")
+        message = f"The set of {source.extent.kind}s is not proven complete."
+        warnings.warn(f"{message} {source.extent.shortfall}", stacklevel=2)
     return NearOptimalTrees(source, Selection(source.forest.graph), table.copy())
 
 

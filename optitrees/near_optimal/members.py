@@ -1,6 +1,7 @@
 """Pick trees from a selection: the best, the most unlike, and a random few."""
 
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,6 @@ from optitrees.engines.near_optimal.graph import Selection
 from optitrees.engines.near_optimal.ranking import ranked
 from optitrees.model.arrays import Floats
 from optitrees.model.tree import Tree
-from optitrees.model.warning import warn
 from optitrees.near_optimal.source import Source
 from optitrees.objectives.base import ALL_ROWS
 
@@ -97,8 +97,9 @@ class Members:
                 n_useless = 0
                 yield tree
             elif (n_useless := n_useless + 1) == _MOST_USELESS:
-                warn(
+                warnings.warn(
                     f"The next {_MOST_USELESS:,} trees all have a useless split, so the search for "
-                    "further ones was given up. A complexity above tolerance rules such trees out."
+                    "further ones was given up. A complexity above tolerance rules such trees out.",
+                    stacklevel=4,
                 )
                 return

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optitrees.engines import exact
-from optitrees.engines.near_optimal.build import MOST_OBJECTIVE
+from optitrees.engines.near_optimal.build import MOST_OBJECTIVE, Wish
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, levels_present
 from optitrees.fit.reduction import merged, reduce_problem
 from optitrees.model.arrays import Ints
@@ -46,7 +46,7 @@ class Narrowed:
         names: list[object] = [self.problem.dataset.schema.names[j] for j in self.orders]
         return (
             f"A text column of more than {MAX_ENUMERATED_LEVELS} levels ({first_few(names)}) is "
-            "cut only in the order of its levels' outcomes. Group rare levels for a complete set."
+            "cut in only one order of its levels. Group rare levels for a complete set."
         )
 
     def _on_places(self, split: Split) -> Split:
@@ -77,20 +77,22 @@ def refuse_limits(problem: Problem) -> None:
             raise ValueError(f"near_optimal_trees cannot serve a model with {way_out}.")
 
 
-def narrowed(problem: Problem, tolerance: float, pools_levels: bool) -> Narrowed:
-    orders = _orders(problem, pools_levels)
+def narrowed(problem: Problem, wish: Wish, pools_levels: bool, own: Tree | None) -> Narrowed:
+    """`own` is the tree of the user's model, if it has one."""
+    orders = _orders(problem, pools_levels, own)
     if orders:
         problem = replace(problem, dataset=_with_ordered_levels(problem.dataset, orders))
     factor, offset = 1.0, 0.0
     if isinstance(problem.objective, LabelCosts):
-        if tolerance >= 1:  # The reduction caps a person's regret at twice that of the best arm.
-            raise ValueError(
-                "For a policy, 1 is the whole regret of the best arm. Lower tolerance."
-            )
         # Without a leaf size, people to whom all arms are alike would be dropped.
         least = problem.min_samples_leaf
         reduction = reduce_problem(replace(problem, min_samples_leaf=max(least, 2)))
         reduced = reduction.problem
+        if not reduction.factor and (wish.keeps_idle or problem.fixed_top):
+            raise ValueError(
+                "One arm is best for everyone, so no split is of use. Leave out idle_splits and "
+                "fixed_splits."
+            )
         complexity = reduction.complexity(problem.complexity)
         factor, offset = reduction.factor, reduction.offset
         least = reduced.min_samples_leaf if least > 1 else 1
@@ -100,7 +102,9 @@ def narrowed(problem: Problem, tolerance: float, pools_levels: bool) -> Narrowed
     if reason := exact.unsupported(replace(problem, fixed_top=None)):
         raise ValueError(f"near_optimal_trees cannot serve {reason}. Use fewer rows or columns.")
     n_fixed = Tree.from_node(problem.fixed_top or Leaf()).n_splits
-    highest = problem.single_leaf_loss + n_fixed * problem.complexity + tolerance / (factor or 1)
+    highest = (
+        problem.single_leaf_loss + n_fixed * problem.complexity + wish.tolerance / (factor or 1)
+    )
     if highest > MOST_OBJECTIVE:
         raise ValueError(
             f"The set would reach an objective of {highest:.3g}, where a tree without any split "
@@ -109,7 +113,7 @@ def narrowed(problem: Problem, tolerance: float, pools_levels: bool) -> Narrowed
     return Narrowed(problem, factor, offset, orders)
 
 
-def _orders(problem: Problem, pools_levels: bool) -> dict[int, Ints]:
+def _orders(problem: Problem, pools_levels: bool, own: Tree | None) -> dict[int, Ints]:
     data, objective = problem.dataset, problem.objective
     crowded = [
         j
@@ -124,21 +128,32 @@ def _orders(problem: Problem, pools_levels: bool) -> dict[int, Ints]:
     if not crowded:
         return {}
     pooling = pool_levels(data, objective) if pools_levels else Pooling(data, {})
-    pooled = replace(problem, dataset=pooling.dataset)
     orders = {}
     for j in map(int, crowded):
         groups = pooling.groups.get(j, np.arange(data.n_values[j]))
-        orders[j] = _order_of_levels(pooled, j)[groups]
+        asked = [s for s in (own.splits if own else ()) if isinstance(s, SubsetSplit)]
+        orders[j] = _order_of_levels(problem, j, groups, [s for s in asked if s.feature == j])
     return orders
 
 
-def _order_of_levels(problem: Problem, feature: int) -> Ints:
-    """By the mean of the first outcome, which for classes is the share of the commonest."""
-    data = problem.dataset
-    ranks, n_ranks = data.ranks[feature], int(data.n_values[feature]) + 1
-    totals = np.bincount(ranks, data.weight * problem.objective.outcomes(data)[:, 0], n_ranks)
-    means = totals / np.maximum(np.bincount(ranks, data.weight, n_ranks), 1e-300)
-    return np.asarray(means[:-1].argsort(kind="stable").argsort())
+def _order_of_levels(
+    problem: Problem, feature: int, groups: Ints, asked: list[SubsetSplit]
+) -> Ints:
+    """Each level's place. The levels of a group share one.
+
+    The order is by the mean of the first outcome, which for classes is the commonest one's share.
+    But the subsets that the model's own tree asks about come before that, so that it can be cut.
+    """
+    data, n_groups = problem.dataset, groups.max() + 1
+    of_row = np.append(groups, n_groups)[data.ranks[feature]]
+    weights = np.bincount(of_row, data.weight, n_groups + 1)[:-1] + 1e-300
+    outcomes = data.weight * problem.objective.outcomes(data)[:, 0]
+    totals = np.bincount(of_row, outcomes, n_groups + 1)[:-1]
+    keys = [totals / weights]
+    for split in reversed(asked):
+        side = np.isin(np.arange(n_groups), groups[list(split.levels)]).astype(np.intp)
+        keys.append((np.bincount(side, totals) / (np.bincount(side, weights) + 1e-300))[side])
+    return np.asarray(np.lexsort(keys).argsort()[groups])
 
 
 def _with_ordered_levels(data: Dataset, orders: dict[int, Ints]) -> Dataset:

@@ -22,18 +22,17 @@ def plot_usage(
 ) -> Axes:
     shown = usage[(usage.share > 0) | ~usage.share_is_exact].head(_MOST_BARS)
     ax = ax or _new_axes((7, 1.2 + 0.3 * max(len(shown), 2)), new_figure)
-    is_needed = shown.objective_without.isna()
+    is_needed = shown.needed.fillna(False)
     colours = [palette.CASE if needed else palette.OTHER for needed in is_needed]
     bars = ax.barh(range(len(shown)), shown.share, 0.7, color=colours)
-    every = "all that were found" if extent.shortfall else "needed"
     texts = map(share_text, shown.share, shown.share_is_exact)
-    labels = [every if needed else text for needed, text in zip(is_needed, texts, strict=True)]
+    labels = ["needed" if needed else text for needed, text in zip(is_needed, texts, strict=True)]
     ax.bar_label(bars, labels, padding=3, fontsize=9)
     names = [textwrap.shorten(one_line(name), 45, placeholder="...") for name in shown.index]
     ax.set_yticks(range(len(shown)), names, parse_math=False)
     n_left_out = len(usage) - len(shown)
     left_out = f"\n({n_left_out:,} of {len(usage):,} columns not shown)" if n_left_out else ""
-    ax.set(xlim=(0, 1.3), xticks=np.linspace(0, 1, 5), ylim=(max(len(shown), 1) - 0.4, -0.6))
+    ax.set(xlim=(0, 1.17), xticks=np.linspace(0, 1, 5), ylim=(max(len(shown), 1) - 0.4, -0.6))
     ax.set_xlabel(f"Share of the {_trees(extent)} that ask the column{left_out}")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.tick_params(axis="y", length=0)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from optitrees.export import wording
 from optitrees.near_optimal.members import Members
+from optitrees.near_optimal.source import Extent
+from optitrees.problem.verdict import TOLERANCE
 
 _MOST_NAMED, _WIDTH = 12, 100
 
@@ -49,7 +51,16 @@ def scope(members: Members, noun: str = "rows") -> list[str]:
         f"The objective is of the {rows} of training, with {problem.complexity:.3g} for each "
         f"split. It does not show how a {extent.kind} does on new {noun}."
     )
-    return [proof, *filter(None, [extent.remark]), caveat]
+    return [proof, *filter(None, [extent.remark, _own_model(extent)]), caveat]
+
+
+def _own_model(extent: Extent) -> str:
+    """A fit may have missed the best tree, and a triage fit gives up training figures by design."""
+    excess = extent.own_objective - extent.best_objective
+    opening = f"The model's own {extent.kind} has an objective of {extent.own_objective:.4g}"
+    if excess > extent.tolerance + TOLERANCE:
+        return f"{opening}, so only a tolerance above {excess:.2g} takes in those as good as it."
+    return f"{opening}, which is better than any found." if excess < -TOLERANCE else ""
 
 
 def share_text(share: float, is_exact: bool) -> str:
@@ -70,21 +81,21 @@ def columns(facts: Facts) -> list[str]:
     if not facts.count_range[1]:
         return []
     kind = f"{extent.kind} found" if extent.shortfall else extent.kind
-    is_needed, is_unasked = (
-        usage.objective_without.isna(),
-        (usage.share == 0) & usage.share_is_exact,
-    )
+    is_needed, is_open = usage.needed.fillna(False).astype(bool), usage.needed.isna()
+    is_unasked = (usage.share == 0) & usage.share_is_exact
     optional = [
         f"{row.Index} ({share_text(row.share, row.share_is_exact)})"
-        for row in usage[~is_needed & ~is_unasked].itertuples()
+        for row in usage[~(is_needed | is_open | is_unasked)].itertuples()
     ]
+    plural = f"{extent.kind}s found" if extent.shortfall else f"{extent.kind}s"
     lists = {
-        f"Every {kind} asks": usage.index[is_needed].tolist(),
-        f"A matter of choice, with the share of the {extent.kind}s that ask": optional,
+        f"Every {extent.kind} asks": usage.index[is_needed].tolist(),
+        f"Every {kind} asks, though others may not": usage.index[is_open].tolist(),
+        f"A matter of choice, with the share of the {plural} that ask": optional,
         f"No {kind} asks": usage.index[is_unasked].tolist(),
     }
     lines = [f"{heading}: {_listed(items)}." for heading, items in lists.items() if items]
-    return lines if is_needed.any() else [f"No column is asked by every {kind}.", *lines]
+    return lines if (is_needed | is_open).any() else ["No single column is needed.", *lines]
 
 
 def summary(facts: Facts) -> str:

@@ -11,7 +11,7 @@ from optitrees.engines.near_optimal.build import ROUNDING, Built, Wish, build
 from optitrees.engines.near_optimal.forest import Forest
 from optitrees.engines.near_optimal.graph import Selection, Shape
 from optitrees.engines.near_optimal.ranking import ranked
-from optitrees.fit.pipeline import Fitted, Posed, Strategy, search
+from optitrees.fit.pipeline import Fitted, Posed, Strategy, fit_tree, search
 from optitrees.model.arrays import Bools, Floats
 from optitrees.model.tree import MAJORITY, Leaf, Node, Tree
 from optitrees.near_optimal.narrowed import Narrowed, narrowed, refuse_limits
@@ -72,6 +72,19 @@ class TreeSource:
         self.posed.keep(model, Fitted(tree, verdict, problem.complexity, "exact", None))
         return model
 
+    def least_without(self, features: frozenset[int]) -> float | None:
+        """A set that ran out of memory had its optimum proven, so one more proof is in reach."""
+        if not self.result.lower_bound or self.extent.shortfall != _STOPS[None]:
+            return None
+        problem = self.problem
+        if features & Tree.from_node(problem.fixed_top or Leaf()).features_used:
+            return math.inf
+        fewer = replace(problem, dataset=problem.dataset.without(sorted(features)))
+        fitted = fit_tree(fewer, Strategy("exact"), Settings())
+        if fitted.stop:
+            raise KeyboardInterrupt
+        return fitted.verdict.objective if fitted.verdict.status == "optimal" else None
+
     def admits(self, tree: Tree, sums: Floats, counts: Floats) -> Bools:
         problem, objective, n_leaves = self.problem, self.problem.objective, len(tree.leaves)
         costs = objective.leaf_cost(sums).sum(axis=1) / problem.scale
@@ -98,17 +111,20 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
     if tunes and fitted is not None:
         posed = posed._replace(problem=replace(posed.problem, complexity=fitted.complexity_))
     problem, tolerance = posed.problem, wish.tolerance
-    small = narrowed(problem, tolerance, tunes)
+    own = fitted and _bare(fitted.tree_)
+    small = narrowed(problem, wish, tunes, own)
     wish = wish._replace(tolerance=tolerance / (small.factor or 1))
     built = build(small.problem, wish, settings.with_share_of_time(_PROOF_SHARE), stop_flag)
     is_proven = built.forest is not None and not small.restriction
     bound = small.factor * built.lower_bound + small.offset if is_proven else 0.0
     result = Result(None, bound, None if is_proven else stop_flag.reason)
     extent = _extent(built, small, tolerance, stop_flag)
+    if own and fitted is model:
+        extent = extent._replace(own_objective=problem.evaluate(own))
     source = built.forest and TreeSource(clone(model), posed, built.forest, small, result, extent)
     if source and (found := _with_best_objective(source)):
         return found
-    trees = [built.tree and small.restore(built.tree), fitted and _bare(fitted.tree_)]
+    trees = [built.tree and small.restore(built.tree), own]
     tree = _good_tree(problem, trees, settings)
     forest = Forest.of_trees(problem.dataset, problem.objective, [tree], [problem.evaluate(tree)])
     extent = extent._replace(complete_within=0.0, shortfall=_STOPS[stop_flag.reason])
@@ -123,7 +139,7 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
 
 
 def _extent(built: Built, small: Narrowed, tolerance: float, stop_flag: StopFlag) -> Extent:
-    extent = Extent(tolerance, math.nan)
+    extent = Extent(tolerance, math.nan, is_interrupted=stop_flag.reason == "interrupted")
     if built.complete_within < math.inf:
         reach = 0.0 if small.restriction else min(tolerance, small.factor * built.complete_within)
         return extent._replace(shortfall=_STOPS[stop_flag.reason], complete_within=reach)

@@ -24,6 +24,9 @@ class Extent(NamedTuple):
     kind: str = "tree"
     #: A sentence on what else the members have in common.
     remark: str = ""
+    #: The objective of the user's model on these rows, if it is fitted.
+    own_objective: float = math.nan
+    is_interrupted: bool = False
 
 
 class Source(Protocol):
@@ -47,6 +50,9 @@ class Source(Protocol):
 
     def estimator(self, tree: Tree) -> Any:
         """A fitted estimator that holds a member."""
+
+    def least_without(self, features: frozenset[int]) -> float | None:
+        """The proven best objective without some columns, if a new search can soon give it."""
 
     def admits(self, tree: Tree, sums: Floats, counts: Floats) -> Bools:
         """Which variants of a finished tree keep its labels, the limits and the tolerance.

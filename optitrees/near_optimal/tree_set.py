@@ -1,6 +1,7 @@
 """`NearOptimalTrees`."""
 
 import itertools
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from numbers import Integral, Real
@@ -15,7 +16,7 @@ from optitrees.export.files import FilePath
 from optitrees.export.labelling import Words
 from optitrees.model.questions import column_name
 from optitrees.model.table import as_table
-from optitrees.model.warning import first_few, warn
+from optitrees.model.warning import first_few
 from optitrees.near_optimal import report, usage
 from optitrees.near_optimal.families import Family, families_of
 from optitrees.near_optimal.members import Members
@@ -56,9 +57,10 @@ class NearOptimalTrees:
         """The number of trees. If that cannot be exact, it warns and is the least possible."""
         low, high = self.count_range
         if low < high:
-            warn(
+            warnings.warn(
                 f"The set has too many different costs for an exact count. It holds from {low:,} "
-                f"to {high:,} trees, as count_range says, and count is the first of these."
+                f"to {high:,} trees, as count_range says, and count is the first of these.",
+                stacklevel=2,
             )
         return low
 

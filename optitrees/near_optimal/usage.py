@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from optitrees.engines.near_optimal.build import ROUNDING
 from optitrees.model.arrays import Floats
 from optitrees.model.tree import Tree
 from optitrees.near_optimal.members import Members
@@ -36,14 +37,17 @@ def column_usage(members: Members) -> pd.DataFrame:
     source, best = members.source, members.first
     names = source.problem.dataset.schema.names
     objectives = np.full(len(names), source.problem.evaluate(best) if best else np.nan)
+    needed = pd.array(
+        [None if source.extent.shortfall and not best else False] * len(names), "boolean"
+    )
+    is_in_all = np.zeros(len(names), np.bool_)
     for feature in best.features_used if best else ():
-        other = members.without(feature).first
-        objectives[feature] = source.problem.evaluate(other) if other else np.nan
-    is_in_all = np.isnan(objectives) & (best is not None)
+        if other := members.without(feature).first:
+            objectives[feature] = source.problem.evaluate(other)
+        else:
+            is_in_all[feature] = True
+            needed[feature], objectives[feature] = _is_needed(members, feature)
     shares, is_exact = _shares(members, len(names)) if best else (np.zeros(len(names)), True)
-    needed = pd.array(is_in_all, "boolean")
-    if source.extent.shortfall:
-        needed[np.isnan(objectives)] = pd.NA
     table = pd.DataFrame(
         {
             "share": shares,
@@ -54,6 +58,17 @@ def column_usage(members: Members) -> pd.DataFrame:
         pd.Index(names, name="column"),
     )
     return table.sort_values("share", ascending=False, kind="stable")
+
+
+def _is_needed(members: Members, feature: int) -> tuple[bool | None, float]:
+    """For a column that all the trees found ask: whether all trees do, and the best without it."""
+    selection, extent = members.selection, members.source.extent
+    if extent.shortfall is None or feature in selection.required:
+        return True, np.nan
+    least = members.source.least_without(selection.forbidden | {feature})
+    if least is not None and least > extent.best_objective + extent.tolerance + ROUNDING:
+        return True, np.nan
+    return (None, np.nan) if least is None or selection.required else (False, least)
 
 
 def _shares(members: Members, n_features: int) -> tuple[Floats, Any]:

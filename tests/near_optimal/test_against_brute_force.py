@@ -188,7 +188,7 @@ def test_bits_and_scans_count_alike(seed, monkeypatch):
 
 @pytest.mark.parametrize(("n_copies", "is_exact"), [(17, True), (60, False)])
 def test_a_count_beyond_64_bits(n_copies, is_exact):
-    """With copies of four yes/no columns and no limit on the objective, every tree is in the set."""
+    """The table has copies of four yes/no columns, and every tree is within the tolerance."""
     X = np.repeat(list(itertools.product([0.0, 1.0], repeat=4)), n_copies, axis=1)
     model = OptimalTreeClassifier(max_depth=4, complexity=0)
     low, high = near_optimal_trees(model, X, X[:, 0] > 0, 1, idle_splits=True).count_range
@@ -260,7 +260,9 @@ def test_best_is_in_order_and_gives_each_way_of_answering_once(seed):
         assert (round(model.objective_, 10), model.tree_.n_splits) == cheapest[own]
         assert not has_useless_split(form_of(model, X), tuple(range(16)), errors(y))
     # Answers may be left out only if a smaller tree makes no more errors.
-    fewest = {k: min(t.loss for t in expected if t.n_splits <= k) for k in {t.n_splits for t in expected}}
+    fewest = {
+        k: min(t.loss for t in expected if t.n_splits <= k) for k in {t.n_splits for t in expected}
+    }
     for tree in expected:
         is_beaten = any(fewest[k] <= tree.loss + 1e-12 for k in fewest if k < tree.n_splits)
         assert is_beaten or answers(tree, y) in given
@@ -303,7 +305,9 @@ def test_families_are_the_best_structures_and_their_ranges_are_tight(seed):
             at, tree = np.zeros(40, int), model.tree_
             for k, split in enumerate(tree.splits):
                 if split:
-                    is_left = X.iloc[:, split.feature] <= (threshold if k == node else split.threshold)
+                    is_left = X.iloc[:, split.feature] <= (
+                        threshold if k == node else split.threshold
+                    )
                     at = np.where(at == k, np.where(is_left, tree.left[k], tree.right[k]), at)
             majority = [np.bincount(y[at == k]).argmax() if k in at else -1 for k in tree.leaves]
             objective = (tree.labels[at] != y).mean() + 0.01 * tree.n_splits
@@ -312,7 +316,9 @@ def test_families_are_the_best_structures_and_their_ranges_are_tight(seed):
         for node, (column, threshold, low, high) in family.ranges.iterrows():
             assert low <= threshold < high
             assert all(is_in_family(node, column, t) for t in np.arange(low, high, 0.5))
-            assert not is_in_family(node, column, low - 0.5) and not is_in_family(node, column, high)
+            assert not is_in_family(node, column, low - 0.5) and not is_in_family(
+                node, column, high
+            )
 
 
 def assert_even(draws, forms):

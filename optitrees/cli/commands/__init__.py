@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from optitrees.cli.commands.alternatives import alternatives
 from optitrees.cli.commands.edit import edit, recount
 from optitrees.cli.commands.explain import explain
 from optitrees.cli.commands.fit import fit
@@ -30,6 +31,7 @@ app.command()(validate)
 app.command()(policy)
 app.command()(edit)
 app.command()(recount)
+app.command()(alternatives)
 app.command()(explain)
 app.command()(warmup)
 

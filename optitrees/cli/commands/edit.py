@@ -47,7 +47,7 @@ def edit(
         tree = optitrees.load(model)
         edits = dict(_read_change(item, tree) for item in change)
         asked = {tree.schema_.names.index(x[0]) for x in edits.values() if isinstance(x, tuple)}
-        X, y = _read_rows(data, reading, outcome, tree, asked | tree._features_to_edit())
+        X, y = read_rows(data, reading, outcome, tree, asked | tree._features_to_edit())
         _finish(tree.edit(edits, X, y), draft)
 
 
@@ -58,7 +58,7 @@ def recount(
     """Count a saved tree on a table. Its questions and answers stay."""
     with all_or_nothing(out, inputs=[model, data]) as (draft,):
         tree = optitrees.load(model)
-        _finish(tree.recount(*_read_rows(data, reading, outcome, tree, set())), draft)
+        _finish(tree.recount(*read_rows(data, reading, outcome, tree, set())), draft)
 
 
 def _read_change(item: str, tree: TreeEstimator) -> tuple[int, Any]:
@@ -78,7 +78,7 @@ def _read_change(item: str, tree: TreeEstimator) -> tuple[int, Any]:
     return int(node), conditions.typed_condition(column, operator, value)
 
 
-def _read_rows(
+def read_rows(
     path: Path, reading: Reading, outcome: OutcomeFlags, tree: TreeEstimator, features: set[int]
 ) -> tuple[pd.DataFrame, Any]:
     if tree._task == "policy":

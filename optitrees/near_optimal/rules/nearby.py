@@ -18,7 +18,9 @@ _MOST_REFITS, _RESTARTS = 24, 20
 _MOST_VARIED, _MOST_TRIED = 60, 1500
 
 
-def add_refits(found: Collection, left_out: list[int], settings: Settings) -> None:
+def add_refits(
+    found: Collection, left_out: list[int], settings: Settings, most: int = _MOST_REFITS
+) -> None:
     """Fit again without each column of each rule that is within the tolerance, and so on."""
     task = found.task
     options = Options(
@@ -27,7 +29,7 @@ def add_refits(found: Collection, left_out: list[int], settings: Settings) -> No
     fixed = Tree.from_node(task.limits.fixed_top or Leaf()).features_used
     waiting, tried = deque([frozenset(left_out)]), set[frozenset[int]]()
     settings = replace(settings, n_restarts=min(settings.n_restarts, _RESTARTS), verbose=False)
-    while waiting and len(tried) < _MOST_REFITS:
+    while waiting and len(tried) < most:
         settings.check_time()
         if (absent := waiting.popleft()) in tried:
             continue

@@ -40,7 +40,7 @@ _STOPS = {
     "interrupted": "The search was interrupted.",
 }
 _TOO_MANY = (
-    "There are too many rules to try them all. For a complete set, set thresholds, or lower "
+    "The rules are too many to try them all. For a complete set, set thresholds, or lower "
     "max_splits, max_depth or tolerance."
 )
 
@@ -89,6 +89,9 @@ class RuleSource:
             model.status_ = "within_gap"
         return model
 
+    def least_without(self, features: frozenset[int]) -> float | None:
+        return None
+
     def admits(self, tree: Tree, sums: Floats, counts: Floats) -> Bools:
         task, leaves = self.task, tree.leaves
         is_flag, has_rows = tree.labels[leaves] == task.positive, tree.counts[leaves].any(axis=1)
@@ -133,6 +136,8 @@ def find_rules(model: Any, rows: Rows, wish: Wish, settings: Settings) -> RuleSo
         wish.tolerance, objectives[0], shortfall, kind="rule", remark=_remark(task, model)
     )
     extent = extent._replace(complete_within=0.0) if shortfall else extent
+    extent = extent._replace(own_objective=task.cost(own)[0]) if is_own else extent
+    extent = extent._replace(is_interrupted=stop_flag.reason == "interrupted")
     # A bound must hold for every rule that the parameters allow.
     is_bound = not shortfall and len(options.shapes) == 1 and task.floor == model.min_sensitivity
     result = Result(None, objectives[0] * is_bound)
@@ -176,6 +181,7 @@ def _search(found: Collection, options: Options, settings: Settings) -> str | No
     limit = next((name for name, applies in limits.items() if applies), None)
     shortfall = limit and f"With {limit}, rules are searched for and not enumerated."
     if not limit and questions.is_all:
+        nearby.add_refits(found, left_out, settings, most=1)  # A better rule lowers the cap.
         attempt = StopFlag()
         with attempt.catching():
             if _lists_all(found, questions, settings.with_share_of_time(0.5)):

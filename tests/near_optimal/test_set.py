@@ -1,0 +1,195 @@
+"""What a user does with a set: limits, errors, wording, estimators and pictures."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.base import clone
+from sklearn.datasets import load_iris, make_classification
+from sklearn.tree import DecisionTreeClassifier
+
+from optitrees import (
+    OptimalPolicyTree,
+    OptimalSurvivalTree,
+    OptimalTreeClassifier,
+    OptimalTreeRegressor,
+    TriageRuleClassifier,
+    load,
+    near_optimal_trees,
+)
+from optitrees.engines.near_optimal.expansion import ScanExpander
+from optitrees.near_optimal import usage
+
+X, Y = load_iris(return_X_y=True, as_frame=True)
+X.columns = ["sepal", "sepal_width", "petal", "petal_width"]
+MODEL = OptimalTreeClassifier(complexity=0.005)
+TIMES = pd.DataFrame({"time": np.exp(X.petal / 2 + X.index % 5), "event": X.index % 4 > 0})
+
+
+def words(trees):
+    return " ".join(str(trees).split())
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (OptimalTreeClassifier(), Y),
+        (OptimalTreeRegressor(), X.petal + Y),
+        (OptimalSurvivalTree(), TIMES),
+        (OptimalPolicyTree(), pd.DataFrame({"a": X.petal, "b": 3.5})),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_trees_are_estimators_like_the_fit(model, y, tmp_path):
+    model = clone(model).set_params(max_depth=2, random_state=0, n_restarts=2)
+    unfitted = near_optimal_trees(model, X, y)
+    assert not hasattr(model, "tree_")
+    found = near_optimal_trees(model.fit(X, y), X, y)
+    best = found.best()[0]
+    assert found.count == unfitted.count and best.get_params() == model.get_params()
+    assert best.complexity_ == model.complexity_ and best.status_ == "optimal"
+    assert best.objective_ == pytest.approx(model.objective_)
+    other = found.sample(random_state=0)[0]
+    other.save(tmp_path / "tree.json")
+    np.testing.assert_array_equal(load(tmp_path / "tree.json").predict(X), other.predict(X))
+    assert "CASE" in other.to_sql() and found.agreement().between(0, 1).all()
+
+
+def test_numbers_agree_within_a_margin():
+    found = near_optimal_trees(OptimalTreeRegressor(max_depth=1, complexity=0), X, Y, 0.1)
+    gaps = abs(np.array([tree.predict(X) for tree in found]) - found.best()[0].predict(X))
+    np.testing.assert_allclose(found.agreement(within=0.05), (gaps <= 0.05).mean(axis=0))
+    assert 0 < found.agreement(within=0.05).min() < found.agreement(within=9).min() == 1
+
+
+def test_estimates_are_labelled_and_close(monkeypatch):
+    exact = near_optimal_trees(MODEL, X, Y, 0.007)
+    shares, agreement = exact.column_usage.share, exact.agreement()
+    assert 150 < exact.count <= 1000 and agreement.name == "agreement"
+    for name, value in {"PANEL": 150, "_MOST_WORK": 0, "_DRAWS_FOR_SHARES": 150}.items():
+        monkeypatch.setattr(usage, name, value)
+    found = near_optimal_trees(MODEL, X, Y, 0.007)
+    assert found.agreement().name == "estimated_agreement" and "(about " in words(found)
+    assert not found.column_usage.share_is_exact.all()
+    assert abs(found.column_usage.share - shares).max() < 0.15
+    assert abs(found.agreement() - agreement).max() < 0.15
+
+
+def test_the_memory_limit_keeps_the_best_trees_and_says_how_far_it_got():
+    whole = near_optimal_trees(MODEL, X, Y, 0.04)
+    with pytest.warns(UserWarning, match="not proven complete.*memory_limit"):
+        part = near_optimal_trees(MODEL, X, Y, 0.04, memory_limit=1)
+    assert not part.is_complete and not part.without("sepal").is_complete
+    assert 0 < part.complete_within < 0.04 and part.count < whole.count
+    assert part.count >= near_optimal_trees(MODEL, X, Y, part.complete_within - 1e-6).count
+    assert "trees were found" in words(part) and "There may be others" in words(part)
+    assert "proven that there is no other" in words(whole)
+    for name in ("needed", "objective_without"):
+        pd.testing.assert_series_equal(*(s.column_usage[name].sort_index() for s in (part, whole)))
+
+
+@pytest.mark.parametrize("limit", [{"time_limit": 0}, {"memory_limit": 1e-6}])
+def test_a_search_that_is_stopped_at_once_still_gives_a_tree(limit):
+    table, y = make_classification(400, 8, flip_y=0.2, random_state=0)
+    model = OptimalTreeClassifier(max_depth=5 if "time_limit" in limit else 3, complexity=0)
+    with pytest.warns(UserWarning, match=next(iter(limit))):
+        found = near_optimal_trees(model, table, y, **limit)
+    best = found.best()[0]
+    assert not found.is_complete and found.count >= 1 and found.complete_within == 0
+    assert best.objective_ == pytest.approx(1 - best.score(table, y))
+    if "time_limit" in limit:
+        assert best.status_ == "time_limit" and not found.column_usage.needed.any()
+        assert "Every tree asks" not in words(found) and "No tree asks" not in words(found)
+
+
+def test_ctrl_c_returns_what_was_found(monkeypatch):
+    def interrupt(self):
+        stop_flags[0].set("interrupted")
+
+    stop_flags, create = [], ScanExpander.__init__
+    monkeypatch.setattr(ScanExpander, "expand", interrupt)
+    monkeypatch.setattr(
+        ScanExpander, "__init__", lambda *args: stop_flags.append(args[-1]) or create(*args)
+    )
+    with pytest.warns(UserWarning, match="interrupted"):
+        found = near_optimal_trees(MODEL, X, Y)
+    assert (found.count, found.is_complete) == (1, False)
+    assert found.best()[0].objective_ == pytest.approx(clone(MODEL).fit(X, Y).objective_)
+
+
+def test_a_column_of_many_levels_is_not_called_complete():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"site": rng.choice(list("abcdefghijklmnopqrst"), 400), "x": rng.random(400).round(1)}
+    )
+    y = table.site.isin(list("adgjmps")) & (table.x > 0.3) ^ (rng.random(400) < 0.1)
+    table.loc[:9, "site"] = None
+    for complexity in (0.01, "auto"):
+        model = OptimalTreeClassifier(max_depth=2, complexity=complexity, random_state=0).fit(
+            table, y
+        )
+        with pytest.warns(UserWarning, match="'site'.*Group rare levels"):
+            found = near_optimal_trees(model, table, y)
+        best = found.best()[0]
+        assert not found.is_complete and best.status_ == "heuristic"
+        assert best.score(table, y) >= model.score(table, y) - 0.01
+        assert best.objective_ == pytest.approx(found.best_objective)
+
+
+def test_empty_sets_and_tables_without_a_split():
+    empty = near_optimal_trees(MODEL, X, Y).without("petal", "petal_width")
+    assert empty.count == 0 and "No tree without petal and petal_width is within" in words(empty)
+    assert empty.best(2) == empty.diverse(2) == empty.sample(2) == empty.families() == []
+    assert not empty.column_usage.needed.any() and "No tree without" in empty.to_html()
+    with pytest.raises(ValueError, match="empty"):
+        empty.agreement()
+    for model, table in [(clone(MODEL).set_params(max_depth=0), X), (MODEL, X * 0)]:
+        leaf = near_optimal_trees(model, table, Y)
+        assert leaf.count == 1 and leaf.diverse()[0].get_n_leaves() == 1
+        assert "1 tree is within" in leaf.to_html()
+
+
+def test_pictures():
+    found = near_optimal_trees(MODEL, X, Y, 0.007)
+    ax, shown = found.plot(Figure().subplots()), found.column_usage.query("share > 0")
+    assert [label.get_text() for label in ax.get_yticklabels()] == shown.index.tolist()
+    assert [bar.get_width() for bar in ax.patches] == shown.share.tolist()
+    heights, edges, _ = found.plot_agreement(ax=Figure().subplots()).patches[0].get_data()
+    assert heights @ np.diff(edges) == pytest.approx(1 - found.agreement().mean())
+
+
+@pytest.mark.parametrize(
+    ("model", "more", "message"),
+    [
+        (MODEL, {"tolerance": -0.01}, "tolerance must be .* 0 or more"),
+        (MODEL, {"tolerance": np.nan}, "tolerance must be"),
+        (MODEL, {"tolerance": "1%"}, "tolerance must be"),
+        (MODEL, {"tolerance": 50}, "Lower tolerance"),
+        (MODEL, {"time_limit": -1}, "time_limit must be"),
+        (MODEL, {"memory_limit": 0}, "memory_limit must be"),
+        (DecisionTreeClassifier(), {}, "takes OptimalTreeClassifier.*DecisionTreeClassifier"),
+        (OptimalTreeClassifier, {}, "Pass an instance"),
+        (OptimalTreeClassifier(max_depth=-1), {}, "max_depth"),
+        (OptimalTreeClassifier(split="hyperplane"), {}, "Use split='axis'"),
+        (OptimalTreeClassifier(criterion="gini"), {}, "over two classes. Use the default"),
+        (OptimalTreeClassifier(min_recall={0: 0.9}), {}, "min_recall. Use class_weight"),
+        (OptimalTreeClassifier(max_features_used=2), {}, "max_features_used. Use max_splits"),
+        (OptimalTreeRegressor(monotonic_cst={"petal": 1}), {}, "monotonic_cst. Set it to None"),
+        (OptimalTreeRegressor(leaves="linear"), {}, "Use leaves='constant'"),
+        (OptimalPolicyTree(min_samples_arm=3), {}, "Use min_samples_leaf"),
+        (TriageRuleClassifier(criterion="entropy"), {}, "pass OptimalTreeClassifier"),
+    ],
+)
+def test_what_cannot_be_served_is_refused_with_a_way_out(model, more, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        near_optimal_trees(model, X, Y, **more)
+
+
+def test_bad_arguments_of_a_set():
+    found = near_optimal_trees(MODEL, X, Y, 0)
+    with pytest.raises(ValueError, match=r"without names 'Petal'.*'petal'"):
+        found.without("Petal")
+    with pytest.raises(ValueError, match="k is a number of trees"):
+        found.best(-1)
+    with pytest.raises(ValueError, match="within is for trees that predict numbers"):
+        found.agreement(within=0.1)
