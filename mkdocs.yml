@@ -37,6 +37,7 @@ nav:
       - solvers.md
   - Use:
       - expert.md
+      - near-optimal.md
       - hyperplanes.md
       - regression.md
       - survival.md
@@ -63,6 +64,7 @@ nav:
       - benchmarks/triage.md
       - benchmarks/policy.md
       - benchmarks/constraints.md
+      - benchmarks/near-optimal.md
       - benchmarks/hardest.md
       - benchmarks/stable.md
       - benchmarks/sparse.md

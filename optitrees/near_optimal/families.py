@@ -32,7 +32,8 @@ class Family:
     ranges : DataFrame
         For each ``node`` with a threshold: its ``column`` and ``threshold``. While the others stay,
         the question may be ``x <= t`` for any t from ``low`` up to but not including ``high``. The
-        tree then keeps its labels and its limits, and stays within the tolerance.
+        tree then keeps its labels and its limits, and stays within the tolerance. Where the model
+        has `thresholds`, only those count.
     """
 
     tree: Any
@@ -40,12 +41,15 @@ class Family:
 
     def __str__(self) -> str:
         lines = [f"  {column}: {text}" for column, text in self._ranges_as_text()]
-        heading = ["", "With the others in place, each threshold may be:"] if lines else []
+        heading = ["", "One threshold at a time can move within the tolerance:"] if lines else []
         return "\n".join([self.tree.to_text(), *heading, *lines])
 
     def _ranges_as_text(self) -> list[tuple[str, str]]:
         return [
-            (wording.one_line(row.column), f"from {row.low:.7g} to below {row.high:.7g}")
+            (
+                wording.one_line(row.column),
+                f"{row.threshold:.7g} may be {row.low:.7g} to below {row.high:.7g}",
+            )
             for row in self.ranges.itertuples()
         ]
 

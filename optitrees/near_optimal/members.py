@@ -20,6 +20,8 @@ from optitrees.objectives.base import ALL_ROWS
 _MOST_USELESS = 5000
 #: `diverse` chooses among so many drawn trees, and the best that lack a column of the best.
 _POOL = 300
+#: It compares their answers on at most so many rows.
+_MOST_COMPARED = 10_000
 
 
 class Members:
@@ -79,7 +81,8 @@ class Members:
         pruned = [tree for tree in pruned if self.selection.required <= tree.features_used]
         pool = list(self.distinct(pool + sorted(pruned, key=self.source.problem.evaluate)))
         columns, chosen = [tree.features_used for tree in pool], [0]
-        answers = np.array([self.answers(tree) for tree in pool], np.float32)
+        step = 1 + self.source.problem.dataset.n_rows // _MOST_COMPARED
+        answers = np.array([self.answers(tree)[::step].astype(np.float32) for tree in pool])
         is_label, nearest = (answers == answers.round()).all(), np.full(len(pool), np.inf)
         while len(chosen) < k:
             own, gaps = columns[chosen[-1]], abs(answers - answers[chosen[-1]])

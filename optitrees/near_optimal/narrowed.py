@@ -117,7 +117,9 @@ def _orders(problem: Problem, pools_levels: bool, own: Tree | None) -> dict[int,
     data, objective = problem.dataset, problem.objective
     crowded = [
         j
-        for j in np.flatnonzero(data.is_categorical & (data.n_values >= MAX_ENUMERATED_LEVELS))
+        for j in np.flatnonzero(
+            data.is_categorical & (data.n_values >= MAX_ENUMERATED_LEVELS)
+        ).tolist()
         if len(levels_present(data, j)) > MAX_ENUMERATED_LEVELS
     ]
     if fixed := Tree.from_node(problem.fixed_top or Leaf()).features_used.intersection(crowded):
@@ -129,7 +131,7 @@ def _orders(problem: Problem, pools_levels: bool, own: Tree | None) -> dict[int,
         return {}
     pooling = pool_levels(data, objective) if pools_levels else Pooling(data, {})
     orders = {}
-    for j in map(int, crowded):
+    for j in crowded:
         groups = pooling.groups.get(j, np.arange(data.n_values[j]))
         asked = [s for s in (own.splits if own else ()) if isinstance(s, SubsetSplit)]
         orders[j] = _order_of_levels(problem, j, groups, [s for s in asked if s.feature == j])

@@ -48,8 +48,8 @@ def scope(members: Members, noun: str = "rows") -> list[str]:
             proof += f" None is missing that is under {extent.complete_within:.3g} above the best."
     rows = wording.rows(int(problem.dataset.multiplicity.sum()), noun)
     caveat = (
-        f"The objective is of the {rows} of training, with {problem.complexity:.3g} for each "
-        f"split. It does not show how a {extent.kind} does on new {noun}."
+        f"The objective is the loss on the {rows} of training, plus {problem.complexity:.3g} for "
+        f"each split. It does not show how a {extent.kind} does on new {noun}."
     )
     return [proof, *filter(None, [extent.remark, _own_model(extent)]), caveat]
 

@@ -74,7 +74,7 @@ def overlaps_of(axes: Sequence[Axis]) -> Overlaps:
     has_several = np.bincount(features)[features] > 1
     kind = np.full(len(axes), PLAIN, np.int64)
     subsets = np.zeros((len(axes), MAX_ENUMERATED_LEVELS), np.int64)
-    for k in np.flatnonzero(has_several):
+    for k in np.flatnonzero(has_several).tolist():
         places, numbers = axes[k].places, axes[first_axis[k]].places
         if places is None or numbers is None:
             kind[k] = MISSING_FIRST if axes[k].missing_first else PLAIN

@@ -94,6 +94,8 @@ class RuleSource:
 
     def admits(self, tree: Tree, sums: Floats, counts: Floats) -> Bools:
         task, leaves = self.task, tree.leaves
+        if task.shape == "tree" and task.direction.any():  # A moved threshold could break these.
+            return np.zeros(len(sums), np.bool_)
         is_flag, has_rows = tree.labels[leaves] == task.positive, tree.counts[leaves].any(axis=1)
         alarms = sums[:, is_flag, 1 - task.positive].sum(axis=1) / task.controls
         highest = self.extent.best_objective + self.extent.tolerance + ROUNDING

@@ -118,7 +118,7 @@ class _Search:
     def _joined(self, left: Front, right: Front) -> Floats:
         """The pairs of a split, given those of its two sides."""
         self.budget.spend(20 * len(left) * len(right))
-        return (left[:, None] + right + np.array([0, self.task.split_penalty])).reshape(-1, 2)
+        return np.reshape(left[:, None] + right + np.array([0, self.task.split_penalty]), (-1, 2))
 
     def _unbeaten(self, pairs: Floats) -> Front:
         pairs = pairs[(pairs <= self.limits).all(axis=1)]
