@@ -9,7 +9,6 @@ from optitrees.engines.near_optimal.frontier import is_allowed
 from optitrees.engines.near_optimal.last_splits import score_cuts, take_entries
 from optitrees.engines.near_optimal.store import add_pending, ask_for, check_memory, side_limits
 from optitrees.engines.scan.family import LEFT, RIGHT
-from optitrees.engines.scan.intervals import is_worth_padding
 from optitrees.engines.scan.node import SearchNode
 from optitrees.engines.scan.params import INFINITE
 from optitrees.engines.scan.rows import last_place_left
@@ -17,6 +16,9 @@ from optitrees.jit.atomic import peek
 from optitrees.jit.closure import call
 from optitrees.jit.kernel import kernel, subkernel
 from optitrees.jit.struct import Struct
+
+#: With more than so many leaves' worth of free rows, the leaf size hardly binds, but is still slow.
+_MOST_PADDING = 4
 
 
 class Deeper(Struct):
@@ -82,7 +84,8 @@ def _bound_side(state: Deeper, work: Expanding, side: int, cap: int) -> None:
         return
     _pose_child(state, work, side)
     first, last = (interval.first, cut) if side else (cut, interval.last)
-    if is_worth_padding(rows, interval.axis, first, last):
+    padding = rows.rows_left[interval.axis, last] - rows.rows_left[interval.axis, first]
+    if padding <= _MOST_PADDING * rows.min_leaf:
         child.outer_start, child.outer_stop = (first, child.stop) if side else (0, last)
     else:
         child.min_leaf = 1
