@@ -18,7 +18,7 @@ test: .venv/dev
 # The kernels with numba's bounds checks on, and a quick part on the oldest and newest libraries.
 test-more: .venv/dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile tests/engines tests/released \
-		--ignore tests/engines/mio
+		tests/near_optimal/test_against_brute_force.py --ignore tests/engines/mio
 	.ci/stack floors
 	.ci/stack newest
 

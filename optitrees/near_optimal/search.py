@@ -1,5 +1,6 @@
 """Find the near-optimal trees of any model but a triage rule."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -121,14 +122,19 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
     extent = _extent(built, small, tolerance, stop_flag)
     if own and fitted is model:
         extent = extent._replace(own_objective=problem.evaluate(own))
-    source = built.forest and TreeSource(clone(model), posed, built.forest, small, result, extent)
+    source = built.forest and TreeSource(
+        copy.copy(model), posed, built.forest, small, result, extent
+    )
+    if source and built.complete_within == math.inf and problem.fixed_top is None:
+        best = small.factor * built.objective + small.offset
+        return replace(source, extent=extent._replace(best_objective=best))
     if source and (found := _with_best_objective(source)):
         return found
     trees = [built.tree and small.restore(built.tree), own]
     tree = _good_tree(problem, trees, settings)
     forest = Forest.of_trees(problem.dataset, problem.objective, [tree], [problem.evaluate(tree)])
     extent = extent._replace(complete_within=0.0, shortfall=_STOPS[stop_flag.reason])
-    source = TreeSource(clone(model), posed, forest, None, result, extent)
+    source = TreeSource(copy.copy(model), posed, forest, None, result, extent)
     if stop_flag.reason != "interrupted" and not tree.features_used & small.orders.keys():
         close = replace(small.problem, fixed_top=_top_of(tree.to_node(), problem.max_depth))
         if close_forest := build(close, wish, settings, StopFlag()).forest:

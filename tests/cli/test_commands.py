@@ -193,7 +193,8 @@ def test_the_commands_in_the_manual(run):
     page = ROOT / "docs/command-line.md"
     run_page(page)
     lines = re.findall(r"^optitrees (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-    assert {line.split()[0] for line in lines} == {"fit", "predict", "show", "triage", "explain"}
+    commands = {"fit", "predict", "show", "alternatives", "triage", "explain"}
+    assert {line.split()[0] for line in lines} == commands
     for line in lines:
         result = run(line)
         assert result.status == 0 and "warning" not in result.err, result.err

@@ -62,11 +62,9 @@ def bit_table(encoded: EncodedProblem, places: Ints) -> BitTable:
 
 def _cuts_of(places: Ints) -> tuple[Ints, Ints]:
     """The axis and the place of every cut."""
-    is_present = np.zeros((len(places), places.max() + 1), np.bool_)
-    np.put_along_axis(is_present, places, True, axis=1)
-    is_present[np.arange(len(places)), places.max(axis=1)] = False
-    axis, place = np.nonzero(is_present)
-    return axis.copy(), place.copy()
+    ordered = np.sort(places)
+    axis, row = np.divmod(np.flatnonzero(np.diff(ordered) > 0), places.shape[1] - 1)
+    return axis, ordered[axis, row].astype(np.int64)
 
 
 def as_words(masks: Bools, y: Ints) -> Ints:

@@ -78,9 +78,9 @@ class BitExpander:
         self, encoded: EncodedProblem, store: Store, sweeper: Sweeper, places: Ints, depth: int
     ) -> None:
         table, self._y = bit_table(encoded, places), encoded.data.y
-        rows, query = np.empty((depth + 3, len(table.part)), np.int32), _Query()
+        rows, query = np.empty((max(depth, 2), len(table.part)), np.int32), _Query()
         self._levels: list[_Level] = []
-        for k in range(depth + 2):  # The last one is for the node that is being expanded.
+        for k in range(len(rows) - 1):  # The first is for depth two, and the last for any depth.
             below = bind(_solve, self._levels[-1], query) if k else bind(None, store, query)
             counts = np.empty((2, table.by_word.shape[1]), np.int32)
             self._levels.append(

@@ -59,6 +59,8 @@ class Built(NamedTuple):
     forest: Forest | None
     #: The best tree, or the best so far, if the search has it at hand.
     tree: Tree | None = None
+    #: The least objective as the search has it, and with room for rounding.
+    objective: float = 0.0
     lower_bound: float = 0.0
     #: Every tree that is less than this far above the best is in the graph. Infinite if all are.
     complete_within: float = 0.0
@@ -126,6 +128,7 @@ class _Builder:
                 graph, self.splits, self.problem.objective, least_gain(encoded) + 1, find_places
             ),
             tree,
+            objective=best / self.unit,
             lower_bound=max(0, best - self.rounding) / self.unit,
             complete_within=np.inf if is_complete else max(0, self.slack - open_slack) / self.unit,
             is_out_of_memory=bool(store.is_out_of_memory),

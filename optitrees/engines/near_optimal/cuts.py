@@ -12,7 +12,7 @@ import numpy as np
 from optitrees.engines.near_optimal.graph import Cut, Shape
 from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, Axis
 from optitrees.engines.scan.encoded import EncodedProblem
-from optitrees.engines.scan.rows import PLACE_SHIFT, ROW_BITS
+from optitrees.engines.scan.rows import PLACE_SHIFT
 from optitrees.jit.kernel import subkernel
 from optitrees.jit.struct import Struct
 from optitrees.model.arrays import Ints
@@ -35,11 +35,9 @@ class Splits:
 
     @classmethod
     def of(cls, encoded: EncodedProblem, given: Sequence[Split]) -> "Splits":
-        data, entries = encoded.data, encoded.rows.entries
-        places = np.empty((len(entries) + len(given), data.n_rows), np.int32)
-        np.put_along_axis(places[: len(entries)], entries & ROW_BITS, entries >> PLACE_SHIFT, 1)
-        for axis, split in enumerate(given, start=len(entries)):
-            places[axis] = ~split.goes_left(data.values)
+        data = encoded.data
+        of_axes = [axis.sort(data)[1] for axis in encoded.axes]
+        places = np.array(of_axes + [~split.goes_left(data.values) for split in given], np.int32)
         return cls(data, encoded.axes, given, places)
 
     @property
