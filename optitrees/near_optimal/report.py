@@ -81,21 +81,26 @@ def columns(facts: Facts) -> list[str]:
     if not facts.count_range[1]:
         return []
     kind = f"{extent.kind} found" if extent.shortfall else extent.kind
-    is_needed, is_open = usage.needed.fillna(False).astype(bool), usage.needed.isna()
+    is_needed, is_unproven = usage.needed.fillna(False).astype(bool), usage.needed.isna()
+    is_open = is_unproven & usage.objective_without.isna()
     is_unasked = (usage.share == 0) & usage.share_is_exact
+    is_optional = ~(is_needed | is_open | is_unasked)
     optional = [
         f"{row.Index} ({share_text(row.share, row.share_is_exact)})"
-        for row in usage[~(is_needed | is_open | is_unasked)].itertuples()
+        for row in usage[is_optional].itertuples()
     ]
     plural = f"{extent.kind}s found" if extent.shortfall else f"{extent.kind}s"
+    choice = f"A matter of choice, with the share of the {plural} that ask"
+    if (is_optional & is_unproven).any():
+        choice = f"Some of the {plural} ask, with their share"
     lists = {
         f"Every {extent.kind} asks": usage.index[is_needed].tolist(),
         f"Every {kind} asks, though others may not": usage.index[is_open].tolist(),
-        f"A matter of choice, with the share of the {plural} that ask": optional,
+        choice: optional,
         f"No {kind} asks": usage.index[is_unasked].tolist(),
     }
     lines = [f"{heading}: {_listed(items)}." for heading, items in lists.items() if items]
-    return lines if (is_needed | is_open).any() else ["No single column is needed.", *lines]
+    return lines if (is_needed | is_unproven).any() else ["No single column is needed.", *lines]
 
 
 def summary(facts: Facts) -> str:

@@ -119,7 +119,7 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
     is_proven = built.forest is not None and not small.restriction
     bound = small.factor * built.lower_bound + small.offset if is_proven else 0.0
     result = Result(None, bound, None if is_proven else stop_flag.reason)
-    extent = _extent(built, small, tolerance, stop_flag)
+    extent = _extent(built, small, tolerance, stop_flag)._replace(lower_bound=bound)
     if own and fitted is model:
         extent = extent._replace(own_objective=problem.evaluate(own))
     source = built.forest and TreeSource(

@@ -27,6 +27,8 @@ class Extent(NamedTuple):
     #: The objective of the user's model on these rows, if it is fitted.
     own_objective: float = math.nan
     is_interrupted: bool = False
+    #: It is proven that no tree at all has a lower objective.
+    lower_bound: float = 0.0
 
 
 class Source(Protocol):

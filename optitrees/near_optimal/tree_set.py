@@ -117,8 +117,8 @@ class NearOptimalTrees:
         """A row for each column, the most asked first.
 
         ``share`` is the share of the trees that ask it. Unless ``share_is_exact``, it is estimated
-        from 4,000 draws. ``needed`` says whether every tree asks it, and is missing where that is
-        not proven. ``objective_without`` is the best objective in the set without the column.
+        from 4,000 draws. ``needed`` says whether every tree asks it, and is missing where neither
+        answer is proven. ``objective_without`` is the best objective in the set without the column.
         """
         return self._usage.copy()
 

@@ -10,6 +10,7 @@ from optitrees.engines.near_optimal.build import ROUNDING
 from optitrees.model.arrays import Floats
 from optitrees.model.tree import Tree
 from optitrees.near_optimal.members import Members
+from optitrees.problem.verdict import TOLERANCE
 
 #: A set of up to so many trees is gone through. Of a larger one, so many are drawn.
 PANEL = 1000
@@ -37,9 +38,7 @@ def column_usage(members: Members) -> pd.DataFrame:
     source, best = members.source, members.first
     names = source.problem.dataset.schema.names
     objectives = np.full(len(names), source.problem.evaluate(best) if best else np.nan)
-    needed = pd.array(
-        [None if source.extent.shortfall and not best else False] * len(names), "boolean"
-    )
+    needed = pd.array([False] * len(names), "boolean")
     is_in_all = np.zeros(len(names), np.bool_)
     for feature in best.features_used if best else ():
         if other := members.without(feature).first:
@@ -47,6 +46,11 @@ def column_usage(members: Members) -> pd.DataFrame:
         else:
             is_in_all[feature] = True
             needed[feature], objectives[feature] = _is_needed(members, feature)
+    if (extent := source.extent).shortfall:
+        # A better tree that was not found would lower the cap, and push these trees out of the set.
+        is_member = objectives <= extent.lower_bound + extent.tolerance + TOLERANCE
+        is_member[list(members.selection.forbidden)] = True
+        needed[~is_member & ~needed.to_numpy(np.bool_, na_value=False)] = None
     shares, is_exact = _shares(members, len(names)) if best else (np.zeros(len(names)), True)
     table = pd.DataFrame(
         {

@@ -115,7 +115,10 @@ def test_limits_that_prevent_a_proof_are_kept(study, limit):
     with pytest.warns(UserWarning, match=f"not proven complete. With {next(iter(limit))}"):
         found = near_optimal_trees(rule, X, y, tolerance=0.15)
     assert not found.is_complete and found.count > 1 and "rules were found" in str(found)
+    is_unproven = ~(found.column_usage.objective_without <= 0.15)
+    assert found.column_usage.needed.isna().equals(is_unproven)
     assert not found.column_usage.needed.any()
+    assert not is_unproven.any() or "No single column is needed" not in str(found)
     for other in found:
         assert other.sensitivity_ >= 0.95 and other.status_ == "heuristic"
         assert np.count_nonzero(np.bincount(other.apply(X))) <= 3

@@ -193,3 +193,13 @@ def test_bad_arguments_of_a_set():
         found.best(-1)
     with pytest.raises(ValueError, match="within is for trees that predict numbers"):
         found.agreement(within=0.1)
+
+
+def test_no_column_is_called_dispensable_while_the_best_objective_is_unproven():
+    table, y = make_classification(400, 4, flip_y=0.2, random_state=0)
+    model = OptimalTreeClassifier(max_depth=5, complexity=0, random_state=0)
+    with pytest.warns(UserWarning, match="time_limit"):
+        found = near_optimal_trees(model, np.hstack([table, table]), y, time_limit=0)
+    assert found.column_usage.objective_without.notna().any()
+    assert found.column_usage.needed.isna().all()
+    assert not found.without(0).column_usage.needed["x0"]
