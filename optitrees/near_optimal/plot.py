@@ -1,6 +1,5 @@
 """Pictures of a set: how often each column is asked, and where the trees disagree."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from optitrees.near_optimal.source import Extent
 
 #: Further columns are left to the table.
 _MOST_BARS = 25
+_LONGEST_NAME = 40
 
 
 def plot_usage(
@@ -28,7 +28,7 @@ def plot_usage(
     texts = map(share_text, shown.share, shown.share_is_exact)
     labels = ["needed" if needed else text for needed, text in zip(is_needed, texts, strict=True)]
     ax.bar_label(bars, labels, padding=3, fontsize=9)
-    names = [textwrap.shorten(one_line(name), 45, placeholder="...") for name in shown.index]
+    names = [_shortened(one_line(name)) for name in shown.index]
     ax.set_yticks(range(len(shown)), names, parse_math=False)
     n_left_out = len(usage) - len(shown)
     left_out = f"\n({n_left_out:,} of {len(usage):,} columns not shown)" if n_left_out else ""
@@ -58,6 +58,12 @@ def plot_agreement(
     ax.grid(color=palette.PALE)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _shortened(name: str) -> str:
+    """Long names often differ only at one end, so both ends stay."""
+    half = _LONGEST_NAME // 2 - 1
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}...{name[-half:]}"
 
 
 def _trees(extent: Extent) -> str:

@@ -203,3 +203,10 @@ def test_no_column_is_called_dispensable_while_the_best_objective_is_unproven():
     assert found.column_usage.objective_without.notna().any()
     assert found.column_usage.needed.isna().all()
     assert not found.without(0).column_usage.needed["x0"]
+
+
+def test_a_long_name_keeps_both_ends_in_the_picture():
+    found = near_optimal_trees(MODEL, X.add_prefix("measured_" * 6), Y, 0.007)
+    names = [label.get_text() for label in found.plot(Figure().subplots()).get_yticklabels()]
+    assert len(set(names)) == len(names) > 1
+    assert all(name.startswith("measured_") and len(name) < 45 for name in names)
