@@ -1,19 +1,21 @@
 """Families: one structure, with the range that each of its thresholds may take."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optitrees.engines.near_optimal.structures import best_structures
-from optitrees.export import wording
 from optitrees.model.arrays import Floats, Ints
+from optitrees.model.conditions import Model
+from optitrees.model.cut_offs import CutOffs
 from optitrees.model.splits import ThresholdSplit
 from optitrees.model.tree import Leaf, Node, Tree
 from optitrees.near_optimal.members import Members
+from optitrees.near_optimal.range_text import range_text
 from optitrees.near_optimal.source import Source
 from optitrees.problem.dataset import Dataset
 
@@ -38,20 +40,19 @@ class Family:
 
     tree: Any
     ranges: pd.DataFrame
+    #: The only cut-offs that some columns may have.
+    _cut_offs: Mapping[int, CutOffs] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
-        lines = [f"  {column}: {text}" for column, text in self._ranges_as_text()]
+        lines = [f"  {line}" for line in self._sentences(self.tree._model())]
         heading = ["", "One threshold at a time can move within the tolerance:"] if lines else []
         return "\n".join([self.tree.to_text(), *heading, *lines])
 
-    def _ranges_as_text(self) -> list[tuple[str, str]]:
-        return [
-            (
-                wording.one_line(row.column),
-                f"{row.threshold:.7g} may be {row.low:.7g} to below {row.high:.7g}",
-            )
-            for row in self.ranges.itertuples()
-        ]
+    def _sentences(self, model: Model) -> list[str]:
+        """`model` is the tree in the reader's words."""
+        rows = self.ranges[["low", "high"]].itertuples()
+        lines = (range_text(model, node, low, high, self._cut_offs) for node, low, high in rows)
+        return [line for line in lines if line]
 
 
 def families_of(members: Members, k: int) -> list[Family]:
@@ -94,7 +95,7 @@ def family_of(source: Source, tree: Tree) -> Family:
         if (ends := _range(source, model.tree_, node, split))
     ]
     table = pd.DataFrame(rows, columns=["node", "column", "threshold", "low", "high"])
-    return Family(model, table.set_index("node"))
+    return Family(model, table.set_index("node"), source.summed.cut_offs)
 
 
 def _range(source: Source, tree: Tree, node: int, split: ThresholdSplit) -> tuple[float, ...]:

@@ -83,7 +83,7 @@ def render(
             "model": model,
             "objective": family.tree.objective_,
             "columns": sorted(map(int, tree.features_used)),
-            "ranges": [(labels.get(name, name), text) for name, text in family._ranges_as_text()],
+            "ranges": family._sentences(model),
         }
         for tree, family, model in zip(trees, families, models, strict=True)
     ]

@@ -210,3 +210,21 @@ def test_a_long_name_keeps_both_ends_in_the_picture():
     names = [label.get_text() for label in found.plot(Figure().subplots()).get_yticklabels()]
     assert len(set(names)) == len(names) > 1
     assert all(name.startswith("measured_") and len(name) < 45 for name in names)
+
+
+@pytest.mark.parametrize(
+    ("scale", "thresholds", "tolerance", "line"),
+    [
+        (1, None, 0.05, "age <= 49 may be anything from <= 44 to <= 54"),
+        (1, None, 0, None),
+        (4, None, 0.05, "age <= 12.4 may be anything from <= 11 to < 13.75"),
+        (1, {"age": 5}, 0.05, "age < 50 may be any cut-off from < 45 to < 55"),
+        (1, {"age": [20, 50, 80]}, 0.05, None),
+    ],
+)
+def test_a_range_names_only_questions_that_the_tree_may_ask(scale, thresholds, tolerance, line):
+    age = np.arange(100)
+    model = OptimalTreeClassifier(max_depth=1, complexity=0, thresholds=thresholds)
+    found = near_optimal_trees(model, pd.DataFrame({"age": age / scale}), age >= 50, tolerance)
+    text = str(found.families(1)[0])
+    assert text.endswith(line) if line else "can move" not in text
