@@ -17,6 +17,7 @@ from optitrees import (
     load,
     near_optimal_trees,
 )
+from optitrees.engines.near_optimal import store
 from optitrees.engines.near_optimal.expansion import ScanExpander
 from optitrees.near_optimal import usage
 
@@ -228,3 +229,15 @@ def test_a_range_names_only_questions_that_the_tree_may_ask(scale, thresholds, t
     found = near_optimal_trees(model, pd.DataFrame({"age": age / scale}), age >= 50, tolerance)
     text = str(found.families(1)[0])
     assert text.endswith(line) if line else "can move" not in text
+
+
+def test_a_memory_limit_beyond_the_machine_is_no_error(monkeypatch):
+    def small_machine(params, n_rows, most_bytes, n_spare):
+        if most_bytes > 1e9:
+            raise MemoryError
+        return reserved(params, n_rows, most_bytes, n_spare)
+
+    assert near_optimal_trees(MODEL, X, Y, 0, memory_limit=np.inf).is_complete
+    reserved = store._reserved
+    monkeypatch.setattr(store, "_reserved", small_machine)
+    assert near_optimal_trees(MODEL, X, Y, 0, memory_limit=16_000).is_complete

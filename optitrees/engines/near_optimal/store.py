@@ -8,6 +8,8 @@ tree that is further than that under the overall cap is already in the graph.
 Keys are those of `engines.exact.cache`: the exclusive or of 128 random bits for each row.
 """
 
+import contextlib
+
 import numpy as np
 
 from optitrees.engines.near_optimal.graph import END, OPTION
@@ -35,6 +37,7 @@ _NODE_BYTES, _OPTION_BYTES, _QUEUED_BYTES = NODE.itemsize + 8, OPTION.itemsize, 
 _FIRST_BUCKETS = 1 << 12
 #: Indices have 32 bits.
 _MOST_BYTES = 50 << 30
+_ALWAYS_RESERVED = 1 << 26
 
 
 class Store(Struct):
@@ -61,8 +64,19 @@ class Store(Struct):
 
 
 def empty_store(params: SearchParams, n_rows: int, most_bytes: int, n_spare: int) -> Store:
-    """Between two calls of `check_memory`, no array may gain more than `n_spare` entries."""
+    """Between two calls of `check_memory`, no array may gain more than `n_spare` entries.
+
+    A limit beyond what the machine will reserve is lowered.
+    """
     most_bytes = min(most_bytes, _MOST_BYTES)
+    while most_bytes > _ALWAYS_RESERVED:
+        with contextlib.suppress(MemoryError):
+            return _reserved(params, n_rows, most_bytes, n_spare)
+        most_bytes //= 2
+    return _reserved(params, n_rows, most_bytes, n_spare)
+
+
+def _reserved(params: SearchParams, n_rows: int, most_bytes: int, n_spare: int) -> Store:
     n_nodes = most_bytes // _NODE_BYTES + n_spare
     store = Store(
         params=params,
