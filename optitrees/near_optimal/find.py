@@ -12,6 +12,7 @@ from optitrees.engines.near_optimal.build import Wish
 from optitrees.engines.near_optimal.graph import Selection
 from optitrees.fit import parameters
 from optitrees.model.table import as_table
+from optitrees.near_optimal.own_fit import without_edits
 from optitrees.near_optimal.rules.source import find_rules
 from optitrees.near_optimal.search import find_trees
 from optitrees.near_optimal.source import Source
@@ -53,7 +54,8 @@ def near_optimal_trees(
         not. It is not changed. With ``complexity="auto"`` the price of a split is the one that it
         has chosen, or that a fit of a copy chooses.
     X, y, sample_weight, groups
-        The training rows, as for the model's `fit`.
+        The training rows, as for the model's `fit`. It warns if a fitted model does not score on
+        them as it did in its fit.
     tolerance : float, default=0.01
         In the units of `objective_`. 0.01 is one point of training error, of R^2 or of specificity.
     time_limit : float, optional
@@ -78,6 +80,7 @@ def near_optimal_trees(
     """
     _check_arguments(model, tolerance, time_limit, memory_limit)
     model._check_parameters()
+    model = without_edits(model)
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     settings = replace(parameters.settings_of(model), deadline=deadline, max_gap=0.0)
     wish = Wish(float(tolerance), bool(idle_splits), int(min(memory_limit, 1e6) * 1e6))

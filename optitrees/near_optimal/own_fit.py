@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from optitrees.model.schema import Schema
+from optitrees.model.warning import warn
 from optitrees.runtime.settings import Settings
 from optitrees.runtime.stop import StopFlag
 
@@ -16,13 +17,33 @@ _SHARE = 0.4
 
 
 def is_fitted_to(model: Any, schema: Schema) -> bool:
-    """Whether a search gave the model its tree, on a table whose columns are encoded alike."""
-    if getattr(model, "status_", "edited") == "edited":
+    """Whether the model was fitted on a table whose columns are encoded alike."""
+    if not hasattr(model, "tree_"):
         return False
     ours, theirs = (
         [(c.name, c.kind, c.levels) for c in s.columns] for s in (schema, model.schema_)
     )
     return ours == theirs
+
+
+def without_edits(model: Any) -> Any:
+    """An edited tree is not what the model's parameters give, so only those are kept."""
+    if getattr(model, "status_", None) != "edited":
+        return model
+    warn(
+        "The model was edited, recounted or written down, so its own tree plays no part. The set "
+        "is that of its parameters, and its trees may be nothing like this one."
+    )
+    return type(model)(**model.get_params(deep=False))
+
+
+def warn_unless_same_fit(model: Any, is_same: bool) -> None:
+    """A set for the test rows, or without the fit's weights, would pass for the model's own."""
+    if hasattr(model, "tree_") and not is_same:
+        warn(
+            "The model was fitted on other rows, columns or weights, or with other parameters. The "
+            "set is for those given now. For alternatives to the fitted tree, pass what its fit got."
+        )
 
 
 def fitted_copy(model: Any, rows: Rows, settings: Settings, stop_flag: StopFlag) -> Any:

@@ -16,7 +16,7 @@ from optitrees.fit.pipeline import Fitted, Posed, Strategy, fit_tree, search
 from optitrees.model.arrays import Bools, Floats
 from optitrees.model.tree import MAJORITY, Leaf, Node, Tree
 from optitrees.near_optimal.narrowed import Narrowed, narrowed, refuse_limits
-from optitrees.near_optimal.own_fit import Rows, fitted_copy, is_fitted_to
+from optitrees.near_optimal.own_fit import Rows, fitted_copy, is_fitted_to, warn_unless_same_fit
 from optitrees.near_optimal.source import Extent
 from optitrees.problem.dataset import Dataset
 from optitrees.problem.engine import Result
@@ -107,6 +107,7 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
     posed, stop_flag, tunes = model._pose(*rows), StopFlag(), model.complexity == "auto"
     refuse_limits(posed.problem)
     fitted = model if is_fitted_to(model, posed.problem.dataset.schema) else None
+    warn_unless_same_fit(model, fitted is not None and _scores_as_fitted(model, posed.problem))
     if fitted is None and (tunes or settings.deadline < math.inf):
         fitted = fitted_copy(model, rows, settings, stop_flag)
     if tunes and fitted is not None:
@@ -142,6 +143,11 @@ def find_trees(model: Any, rows: Rows, wish: Wish, settings: Settings) -> TreeSo
             if found:
                 return found
     return replace(source, extent=extent._replace(best_objective=problem.evaluate(tree)))
+
+
+def _scores_as_fitted(model: Any, problem: Problem) -> bool:
+    objective = replace(problem, complexity=model.complexity_).evaluate(_bare(model.tree_))
+    return bool(abs(objective - model.objective_) <= TOLERANCE)
 
 
 def _extent(built: Built, small: Narrowed, tolerance: float, stop_flag: StopFlag) -> Extent:

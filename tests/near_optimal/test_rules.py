@@ -1,6 +1,7 @@
 """The alternatives to a triage rule."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -138,3 +139,16 @@ def test_an_enumeration_that_is_too_long_is_not_called_complete(study, monkeypat
     with pytest.warns(UserWarning, match="too many to try"):
         part = near_optimal_trees(rule, X, y, tolerance=0.02)
     assert whole.is_complete and not part.is_complete and 0 < part.count <= whole.count
+
+
+def test_the_summary_says_whose_floor_and_which_shape_it_is_about(study):
+    X, y = study
+    X = X[["age", "cheap"]].round()
+    rule = TriageRuleClassifier(min_sensitivity=0.7, max_splits=2, n_restarts=2, random_state=0)
+    text = " ".join(str(near_optimal_trees(rule, X, y)).split())
+    assert "as a new fit of the model does" in text and "Nothing here is about" in text
+    rule.fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        near_optimal_trees(rule, X, y)
+    with pytest.warns(UserWarning, match="fitted on other rows"):
+        near_optimal_trees(rule, X[:200], y[:200])

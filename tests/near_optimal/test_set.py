@@ -1,5 +1,7 @@
 """What a user does with a set: limits, errors, wording, estimators and pictures."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -241,3 +243,21 @@ def test_a_memory_limit_beyond_the_machine_is_no_error(monkeypatch):
     reserved = store._reserved
     monkeypatch.setattr(store, "_reserved", small_machine)
     assert near_optimal_trees(MODEL, X, Y, 0, memory_limit=16_000).is_complete
+
+
+def test_other_rows_than_those_of_the_fit_are_warned_of():
+    weight = 1 + X.index % 3
+    model = clone(MODEL).set_params(max_depth=2).fit(X, Y, weight)
+    for table, y in [(X, Y), (X[::2], Y[::2]), (X.drop(columns="sepal"), Y)]:
+        with pytest.warns(UserWarning, match="fitted on other rows, columns or weights"):
+            near_optimal_trees(model, table, y)
+    with warnings.catch_warnings(action="error"):
+        near_optimal_trees(model, X[::-1], Y[::-1], sample_weight=weight[::-1])
+        near_optimal_trees(model.set_params(complexity=0.02), X, Y, sample_weight=weight)
+
+
+def test_an_edited_model_gives_only_its_parameters_and_says_so_once():
+    edited = clone(MODEL).fit(X, Y).edit({0: ("sepal", ">=", 6)}, X, Y)
+    with pytest.warns(UserWarning, match="its own tree plays no part") as caught:
+        best = near_optimal_trees(edited, X, Y, 0).best(2)
+    assert len(caught) == 1 and best[0].status_ == "optimal"

@@ -14,7 +14,7 @@ from optitrees.engines.scan.axes import MAX_ENUMERATED_LEVELS, levels_present
 from optitrees.export import wording
 from optitrees.model.arrays import Bools, Floats
 from optitrees.model.tree import Tree
-from optitrees.near_optimal.own_fit import Rows, fitted_copy, is_fitted_to
+from optitrees.near_optimal.own_fit import Rows, fitted_copy, is_fitted_to, warn_unless_same_fit
 from optitrees.near_optimal.rules import nearby
 from optitrees.near_optimal.rules.collection import Collection
 from optitrees.near_optimal.rules.lists import all_lists
@@ -121,6 +121,8 @@ def find_rules(model: Any, rows: Rows, wish: Wish, settings: Settings) -> RuleSo
     is_own = is_fitted_to(model, task.data.schema) and model.pos_label_ == classes[task.positive]
     fitted = model if is_own else fitted_copy(model, rows, settings, stop_flag)
     own = Rule.of(recounted(task.data, fitted.tree_), task.positive)
+    figures = fitted.sensitivity_, fitted.specificity_
+    warn_unless_same_fit(model, is_own and np.allclose(figures, (own.sensitivity, own.specificity)))
     task = _as_fitted(task, options, fitted, own)
     found = Collection(task, wish.tolerance)
     found.keep(task.flag_all())
@@ -134,9 +136,8 @@ def find_rules(model: Any, rows: Rows, wish: Wish, settings: Settings) -> RuleSo
     rules = found.rules()
     objectives = [task.cost(rule)[0] for rule in rules]
     forest = Forest.of_trees(task.data, task.limits.objective, [r.tree for r in rules], objectives)
-    extent = Extent(
-        wish.tolerance, objectives[0], shortfall, kind="rule", remark=_remark(task, model)
-    )
+    remark = _remark(task, options, model, is_own)
+    extent = Extent(wish.tolerance, objectives[0], shortfall, kind="rule", remark=remark)
     extent = extent._replace(complete_within=0.0) if shortfall else extent
     extent = extent._replace(own_objective=task.cost(own)[0]) if is_own else extent
     extent = extent._replace(is_interrupted=stop_flag.reason == "interrupted")
@@ -215,7 +216,13 @@ def _lists_all(found: Collection, questions: Questions, settings: Settings) -> b
     return True
 
 
-def _remark(task: Task, model: Any) -> str:
+def _remark(task: Task, options: Options, model: Any, is_own: bool) -> str:
     floor = f"at least {wording.percent(task.floor, 1)} of the positives in training"
-    reason = ", as the fitted rule does" if task.floor > model.min_sensitivity else ""
-    return f"Each rule is a {task.shape} that flags {floor}{reason}. None has been validated."
+    fit = "the fitted rule" if is_own else "a new fit of the model"
+    reason = f", as {fit} does" if task.floor > model.min_sensitivity else ""
+    others = " and ".join(f"{shape}s" for shape in options.shapes if shape != task.shape)
+    left_out = f" Nothing here is about {others}, which the fit did not choose." if others else ""
+    return (
+        f"Each rule is a {task.shape} that flags {floor}{reason}.{left_out} "
+        "None has been validated."
+    )
