@@ -42,3 +42,13 @@ def test_mistakes_are_refused(run, study, refused):
     none = "--without costly --without cheap --without stage"
     refused(run(f"{FIND} {none} -o other.json"), "No tree is left")
     assert not Path("other.json").exists()
+
+
+def test_an_identifier_is_not_called_empty_and_another_table_is_warned_of(run, study):
+    table = pd.read_csv("data.csv").assign(patient=[f"p{k}" for k in range(80)])
+    table.to_csv("data.csv", index=False)
+    assert "like an identifier" in run(f"fit data.csv -t outcome {FLAGS}").err
+    result = run(FIND)
+    assert (result.status, result.err) == (0, "")
+    table[:50].to_csv("data.csv", index=False)
+    assert "fitted on other rows" in run(FIND).err

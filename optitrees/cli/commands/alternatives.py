@@ -1,5 +1,6 @@
 """`optitrees alternatives`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -44,9 +45,12 @@ def alternatives(
         for name in (*(without or ()), *(using or ())):
             if name not in tree.schema_.names:
                 raise ValueError(f"{name!r} is not a column that the model was fitted on.")
-        trees = optitrees.near_optimal_trees(
-            tree, _with_levels(X, tree), y, tolerance, time_limit, memory_limit=memory_limit
-        )
+        with warnings.catch_warnings():
+            # The columns that the fit did not use are not read, so they only seem empty.
+            warnings.filterwarnings("ignore", ".* no values, so (it is|they are) not used")
+            trees = optitrees.near_optimal_trees(
+                tree, _with_levels(X, tree), y, tolerance, time_limit, memory_limit=memory_limit
+            )
         trees = trees.without(without or ()).using(using or ())
         if trees._source.extent.is_interrupted:
             emit(str(trees))
