@@ -1,8 +1,9 @@
 """`NearOptimalTrees`."""
 
 import itertools
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Unpack
@@ -16,6 +17,7 @@ from optitrees.export.files import FilePath
 from optitrees.export.labelling import Words
 from optitrees.model.questions import column_name
 from optitrees.model.table import as_table
+from optitrees.model.tree import Tree
 from optitrees.model.warning import first_few
 from optitrees.near_optimal import report, usage
 from optitrees.near_optimal.families import Family, families_of
@@ -76,12 +78,11 @@ class NearOptimalTrees:
         No two answer alike on every training row. None has a useless split, which is one that a
         leaf or one of its own branches can replace at no loss.
         """
-        trees = itertools.islice(self._members.in_order(), _checked(k))
-        return [self._source.estimator(tree) for tree in trees]
+        return self._chosen(itertools.islice(self._members.in_order(), _checked(k)), k)
 
     def diverse(self, k: int = 5) -> list[Any]:
         """The best tree, and others that differ much in their columns and answers. See `best`."""
-        return [self._source.estimator(tree) for tree in self._members.diverse(_checked(k))]
+        return self._chosen(self._members.diverse(_checked(k)), k)
 
     def sample(self, k: int = 1, random_state: Any = None) -> list[Any]:
         """`k` independent draws as fitted estimators. Each tree of the set is equally likely."""
@@ -140,9 +141,9 @@ class NearOptimalTrees:
             raise ValueError(f"within must be a number of 0 or more, not {within!r}.")
         if self._members.first is None:
             raise ValueError("The set is empty. Leave out fewer columns, or raise tolerance.")
-        best = self.best() or [self._source.estimator(self._members.first)]
+        best = self._source.estimator(next(self._members.in_order(), self._members.first))
         table = self._table if X is None else as_table(X)
-        return usage.agreement(best[0], self._panel, table, within)
+        return usage.agreement(best, self._panel, table, within)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the share of the trees that ask each column, and return the matplotlib Axes."""
@@ -192,6 +193,16 @@ class NearOptimalTrees:
     def _panel(self) -> usage.Panel:
         return usage.panel_of(self._members)
 
+    def _chosen(self, trees: Iterable[Tree], k: int) -> list[Any]:
+        models = [self._source.estimator(tree) for tree in trees]
+        if k and not models and self._members.first:
+            warnings.warn(
+                "The set is not empty, but no tree without a useless split was found in it. Name "
+                "fewer columns in `using`, or raise tolerance. `sample` gives such trees too.",
+                stacklevel=3,
+            )
+        return models
+
     def _features(self, columns: tuple[Any, ...], where: str) -> list[int]:
         """A column may be named alone, or in a list."""
         schema, features = self._source.problem.dataset.schema, []
@@ -209,4 +220,4 @@ class NearOptimalTrees:
 def _checked(k: Any) -> int:
     if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 0:
         raise ValueError(f"k is a number of trees, so it must be an int of 0 or more, not {k!r}.")
-    return int(k)
+    return min(int(k), sys.maxsize)

@@ -261,3 +261,12 @@ def test_an_edited_model_gives_only_its_parameters_and_says_so_once():
     with pytest.warns(UserWarning, match="its own tree plays no part") as caught:
         best = near_optimal_trees(edited, X, Y, 0).best(2)
     assert len(caught) == 1 and best[0].status_ == "optimal"
+
+
+def test_best_says_why_it_gives_nothing_from_a_set_that_has_trees():
+    table = pd.DataFrame({"signal": np.arange(40) % 2, "noise": np.arange(40) // 20})
+    found = near_optimal_trees(MODEL, table, table.signal, 0.02).using("noise")
+    assert found.count == 1 and found.agreement().min() == 1
+    for choose in (found.best, found.diverse):
+        with pytest.warns(UserWarning, match="no tree without a useless split"):
+            assert choose(2) == []
