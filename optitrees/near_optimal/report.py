@@ -8,6 +8,7 @@ import pandas as pd
 
 from optitrees.export import wording
 from optitrees.near_optimal.members import Members
+from optitrees.near_optimal.range_text import rounded
 from optitrees.near_optimal.source import Extent
 from optitrees.problem.verdict import TOLERANCE
 
@@ -41,11 +42,12 @@ def headline(members: Members, count_range: tuple[int, int], names: Sequence[str
 
 def scope(members: Members, noun: str = "rows") -> list[str]:
     extent, problem = members.source.extent, members.source.problem
-    proof = "It is proven that there is no other."
+    proof = "It is proven that there is no other." if members.first else "This is proven."
     if extent.shortfall:
         proof = f"There may be others. {extent.shortfall}"
         if extent.complete_within > 1e-6:
-            proof += f" None is missing that is under {extent.complete_within:.3g} above the best."
+            reach = rounded(extent.complete_within, 3, up=False)
+            proof += f" None is missing that is under {reach:g} above the best."
     rows = wording.rows(int(problem.dataset.multiplicity.sum()), noun)
     caveat = (
         f"The objective is the loss on the {rows} of training, plus {problem.complexity:.3g} for "
@@ -59,7 +61,8 @@ def _own_model(extent: Extent) -> str:
     excess = extent.own_objective - extent.best_objective
     opening = f"The model's own {extent.kind} has an objective of {extent.own_objective:.4g}"
     if excess > extent.tolerance + TOLERANCE:
-        return f"{opening}, so only a tolerance above {excess:.2g} takes in those as good as it."
+        enough = rounded(excess, 2, up=True)
+        return f"{opening}, so it is outside the set. A tolerance of {enough:g} reaches it."
     return f"{opening}, which is better than any found." if excess < -TOLERANCE else ""
 
 

@@ -1,6 +1,8 @@
 """What a user does with a set: limits, errors, wording, estimators and pictures."""
 
+import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -270,3 +272,13 @@ def test_best_says_why_it_gives_nothing_from_a_set_that_has_trees():
     for choose in (found.best, found.diverse):
         with pytest.warns(UserWarning, match="no tree without a useless split"):
             assert choose(2) == []
+
+
+def test_limits_in_the_summary_are_rounded_to_the_safe_side():
+    model = clone(MODEL).set_params(max_depth=1).fit(X, Y).set_params(max_depth=2)
+    found = near_optimal_trees(model, X, Y)
+    enough = float(re.search(r"A tolerance of (\S+) reaches it", words(found))[1])
+    assert 0 <= enough - (model.objective_ - found.best_objective) < 0.01
+    extent = found._source.extent._replace(shortfall="Stopped.", complete_within=0.003667)
+    found._members.source = replace(found._source, extent=extent)
+    assert "under 0.00366 above" in words(found)
