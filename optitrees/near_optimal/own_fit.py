@@ -42,7 +42,7 @@ def warn_unless_same_fit(model: Any, is_same: bool) -> None:
     if hasattr(model, "tree_") and not is_same:
         warn(
             "The model was fitted on other rows, columns or weights, or with other parameters. The "
-            "set is for those given now. For alternatives to the fitted tree, pass what its fit got."
+            "set is for those given now. For alternatives to its tree, pass what its fit got."
         )
 
 

@@ -75,4 +75,6 @@ def _with_levels(X: pd.DataFrame, tree: TreeEstimator) -> pd.DataFrame:
             values = X.iloc[:, position].astype(object)
             known = values.where(values.isin(column.levels))
             X.isetitem(position, pd.Categorical(known, column.levels, column.ordered))
+        elif column.kind == "unused":  # As floats it would be a column of numbers.
+            X.isetitem(position, X.iloc[:, position].astype(object))
     return X
