@@ -113,7 +113,7 @@ class Census:
         n_entries = _MOST_ENTRIES + len(graph.options) + is_last * n_states * len(graph.first)
         first, stop = np.zeros((2, len(graph.first)), np.int32)
         histograms = Histograms(
-            view=selection.view,
+            selected=selection.view,
             quantum=quantum,
             rounding=(quantum - 1) * rounds_up,
             wanted_state=selection.wanted_state,

@@ -22,7 +22,8 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Histograms(Struct):
-    view: View
+    #: Not `view`, which numba's own checks take for the method of an array.
+    selected: View
     quantum: int
     #: Added to an excess before it is divided by the quantum.
     rounding: int
@@ -49,7 +50,7 @@ class Histograms(Struct):
 @kernel
 def fill_histograms(h: Histograms) -> bool:
     """Return False if the entries, the slots or the work run out."""
-    view = h.view
+    view = h.selected
     end = h.entries[0]
     end.excess, end.state, end.count, end.wrapped = 0, 0, 1.0, np.uint64(1)
     h.first[END], h.stop[END] = 0, 1
@@ -69,12 +70,12 @@ def fill_histograms(h: Histograms) -> bool:
 
 @subkernel
 def _excess(h: Histograms, node: int, index: int) -> int:
-    return int((least_with(h.view, index) - h.view.least[node] + h.rounding) // h.quantum)
+    return int((least_with(h.selected, index) - h.selected.least[node] + h.rounding) // h.quantum)
 
 
 @subkernel
 def _limit(h: Histograms, node: int) -> int:
-    return int((h.view.room[node] - h.view.least[node]) // h.quantum)
+    return int((h.selected.room[node] - h.selected.least[node]) // h.quantum)
 
 
 @subkernel
@@ -89,7 +90,7 @@ def _state(view: View, option: Record, left: int, right: int) -> int:
 
 @subkernel
 def _add_option(h: Histograms, node: int, index: int) -> bool:
-    option, entries, slots = h.view.options[index], h.entries, h.slots
+    option, entries, slots = h.selected.options[index], h.entries, h.slots
     own, limit, start, mask = (
         _excess(h, node, index),
         _limit(h, node),
@@ -105,7 +106,7 @@ def _add_option(h: Histograms, node: int, index: int) -> bool:
             excess = own + left.excess + right.excess
             if excess > limit:
                 break
-            state = _state(h.view, option, left.state, right.state)
+            state = _state(h.selected, option, left.state, right.state)
             if state < 0:
                 continue
             key = np.uint64(excess ^ excess >> 32) * _MIX
@@ -146,16 +147,16 @@ def _sort(entries: Records, first: int, stop: int) -> None:
 
 @subkernel
 def _is_wanted(h: Histograms, option: Record, left: int, right: int) -> bool:
-    state = _state(h.view, option, left, right)
+    state = _state(h.selected, option, left, right)
     return state >= 0 and state & h.wanted_state == h.wanted_state
 
 
 @kernel
 def count_at_root(h: Histograms, root: int, index: int, rank: float) -> float:
     """Count the trees with an option of the root. If it has a tree of this rank, locate that."""
-    if least_with(h.view, index) > h.view.room[root]:
+    if least_with(h.selected, index) > h.selected.room[root]:
         return 0.0
-    option, entries, total = h.view.options[index], h.entries, 0.0
+    option, entries, total = h.selected.options[index], h.entries, 0.0
     room, first, stop = (
         _limit(h, root) - _excess(h, root, index),
         h.first[option.left],
@@ -186,7 +187,7 @@ def count_at_root(h: Histograms, root: int, index: int, rank: float) -> float:
 @kernel
 def locate(h: Histograms, node: int, entry: int, rank: float) -> None:
     """Find the subtree of a rank among those of one entry of a node."""
-    view, entries, wanted = h.view, h.entries, h.entries[entry]
+    view, entries, wanted = h.selected, h.entries, h.entries[entry]
     h.rank[0] = rank
     for index in range(view.first[node], view.stop[node]):
         if least_with(view, index) > view.room[node]:
@@ -210,7 +211,7 @@ def locate(h: Histograms, node: int, entry: int, rank: float) -> None:
 def _holds_rank(h: Histograms, index: int, left: int, right: int) -> bool:
     """If rounding leaves a rank past the end, the last pair that was tried stays found."""
     h.option, h.left, h.right = index, left, right
-    count = h.view.options[index].n_cuts * h.entries[left].count * h.entries[right].count
+    count = h.selected.options[index].n_cuts * h.entries[left].count * h.entries[right].count
     if h.rank[0] < count:
         return True
     h.rank[0] -= count

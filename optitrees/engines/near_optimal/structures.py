@@ -21,7 +21,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class _Lists(Struct):
-    view: View
+    selected: View
     features: Ints
     tie_break: int
     most: int
@@ -37,7 +37,7 @@ def best_structures(forest: Forest, selection: Selection, most: int) -> list[Sha
     has_nodes_below = graph.options["left"][graph.stop[graph.order[:-1]] - 1] != END
     first, stop = np.zeros((2, len(graph.first)), np.int64)
     lists = _Lists(
-        view=selection.view,
+        selected=selection.view,
         features=graph.features,
         tie_break=forest.tie_break,
         most=most,
@@ -62,7 +62,7 @@ def best_structures(forest: Forest, selection: Selection, most: int) -> list[Sha
 
 @kernel
 def _fill_lists(lists: _Lists) -> None:
-    view, n_entries = lists.view, 1
+    view, n_entries = lists.selected, 1
     for k in range(len(view.order)):
         node = view.order[k]
         lists.first[node] = lists.stop[node] = n_entries
@@ -74,7 +74,7 @@ def _fill_lists(lists: _Lists) -> None:
 
 @subkernel
 def _add_option(lists: _Lists, node: int, index: int) -> None:
-    option, entries, options = lists.view.options[index], lists.entries, lists.view.options
+    option, entries, options = lists.selected.options[index], lists.entries, lists.selected.options
     for i in range(lists.first[option.left], lists.stop[option.left]):
         for j in range(lists.first[option.right], lists.stop[option.right]):
             left, right, new = entries[i], entries[j], entries[lists.stop[node]]
@@ -85,7 +85,7 @@ def _add_option(lists: _Lists, node: int, index: int) -> None:
             is_full = lists.stop[node] - lists.first[node] == lists.most
             if is_full and new.rank >= entries[lists.stop[node] - 1].rank:
                 break
-            if new.cost > lists.view.room[node]:
+            if new.cost > lists.selected.room[node]:
                 break
             if option.is_idle and options[left.option].axis == options[right.option].axis == LEAF:
                 continue
