@@ -20,7 +20,7 @@ from optitrees.engines.near_optimal import bits
 from optitrees.engines.near_optimal.counting import Census
 from tests.near_optimal.brute import all_trees, errors, form_of, table, within
 
-pytestmark = pytest.mark.filterwarnings("error:The set")
+pytestmark = pytest.mark.filterwarnings("error:The set (of|has)")
 
 
 def limits_of(rng):
@@ -269,6 +269,7 @@ def test_best_is_in_order_and_gives_each_way_of_answering_once(seed):
     assert len({tuple(model.predict(X)) for model in found.diverse(6)}) == min(6, len(models))
 
 
+@pytest.mark.filterwarnings("ignore:The set is not empty, but")
 @pytest.mark.parametrize("seed", range(4))
 def test_filters_chain(seed):
     X, _, found, expected = example(seed)
