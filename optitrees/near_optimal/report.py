@@ -8,6 +8,7 @@ import pandas as pd
 
 from optitrees.export import wording
 from optitrees.near_optimal.members import Members
+from optitrees.near_optimal.range_text import rounded
 from optitrees.near_optimal.source import Extent
 from optitrees.problem.verdict import TOLERANCE
 
@@ -41,11 +42,12 @@ def headline(members: Members, count_range: tuple[int, int], names: Sequence[str
 
 def scope(members: Members, noun: str = "rows") -> list[str]:
     extent, problem = members.source.extent, members.source.problem
-    proof = "It is proven that there is no other."
+    proof = "It is proven that there is no other." if members.first else "This is proven."
     if extent.shortfall:
         proof = f"There may be others. {extent.shortfall}"
         if extent.complete_within > 1e-6:
-            proof += f" None is missing that is under {extent.complete_within:.3g} above the best."
+            reach = rounded(extent.complete_within, 3, up=False)
+            proof += f" None is missing that is under {reach:g} above the best."
     rows = wording.rows(int(problem.dataset.multiplicity.sum()), noun)
     caveat = (
         f"The objective is the loss on the {rows} of training, plus {problem.complexity:.3g} for "
@@ -59,7 +61,8 @@ def _own_model(extent: Extent) -> str:
     excess = extent.own_objective - extent.best_objective
     opening = f"The model's own {extent.kind} has an objective of {extent.own_objective:.4g}"
     if excess > extent.tolerance + TOLERANCE:
-        return f"{opening}, so only a tolerance above {excess:.2g} takes in those as good as it."
+        enough = rounded(excess, 2, up=True)
+        return f"{opening}, so it is outside the set. A tolerance of {enough:g} reaches it."
     return f"{opening}, which is better than any found." if excess < -TOLERANCE else ""
 
 
@@ -81,21 +84,26 @@ def columns(facts: Facts) -> list[str]:
     if not facts.count_range[1]:
         return []
     kind = f"{extent.kind} found" if extent.shortfall else extent.kind
-    is_needed, is_open = usage.needed.fillna(False).astype(bool), usage.needed.isna()
+    is_needed, is_unproven = usage.needed.fillna(False).astype(bool), usage.needed.isna()
+    is_open = is_unproven & usage.objective_without.isna()
     is_unasked = (usage.share == 0) & usage.share_is_exact
+    is_optional = ~(is_needed | is_open | is_unasked)
     optional = [
         f"{row.Index} ({share_text(row.share, row.share_is_exact)})"
-        for row in usage[~(is_needed | is_open | is_unasked)].itertuples()
+        for row in usage[is_optional].itertuples()
     ]
     plural = f"{extent.kind}s found" if extent.shortfall else f"{extent.kind}s"
+    choice = f"A matter of choice, with the share of the {plural} that ask"
+    if (is_optional & is_unproven).any():
+        choice = f"Some of the {plural} ask, with their share"
     lists = {
         f"Every {extent.kind} asks": usage.index[is_needed].tolist(),
         f"Every {kind} asks, though others may not": usage.index[is_open].tolist(),
-        f"A matter of choice, with the share of the {plural} that ask": optional,
+        choice: optional,
         f"No {kind} asks": usage.index[is_unasked].tolist(),
     }
     lines = [f"{heading}: {_listed(items)}." for heading, items in lists.items() if items]
-    return lines if (is_needed | is_open).any() else ["No single column is needed.", *lines]
+    return lines if (is_needed | is_unproven).any() else ["No single column is needed.", *lines]
 
 
 def summary(facts: Facts) -> str:

@@ -1,5 +1,9 @@
 """What a user does with a set: limits, errors, wording, estimators and pictures."""
 
+import re
+import warnings
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +21,7 @@ from optitrees import (
     load,
     near_optimal_trees,
 )
+from optitrees.engines.near_optimal import store
 from optitrees.engines.near_optimal.expansion import ScanExpander
 from optitrees.near_optimal import usage
 
@@ -193,3 +198,87 @@ def test_bad_arguments_of_a_set():
         found.best(-1)
     with pytest.raises(ValueError, match="within is for trees that predict numbers"):
         found.agreement(within=0.1)
+
+
+def test_no_column_is_called_dispensable_while_the_best_objective_is_unproven():
+    table, y = make_classification(400, 4, flip_y=0.2, random_state=0)
+    model = OptimalTreeClassifier(max_depth=5, complexity=0, random_state=0)
+    with pytest.warns(UserWarning, match="time_limit"):
+        found = near_optimal_trees(model, np.hstack([table, table]), y, time_limit=0)
+    assert found.column_usage.objective_without.notna().any()
+    assert found.column_usage.needed.isna().all()
+    assert not found.without(0).column_usage.needed["x0"]
+
+
+def test_a_long_name_keeps_both_ends_in_the_picture():
+    found = near_optimal_trees(MODEL, X.add_prefix("measured_" * 6), Y, 0.007)
+    names = [label.get_text() for label in found.plot(Figure().subplots()).get_yticklabels()]
+    assert len(set(names)) == len(names) > 1
+    assert all(name.startswith("measured_") and len(name) < 45 for name in names)
+
+
+@pytest.mark.parametrize(
+    ("scale", "thresholds", "tolerance", "line"),
+    [
+        (1, None, 0.05, "age <= 49 may be anything from <= 44 to <= 54"),
+        (1, None, 0, None),
+        (4, None, 0.05, "age <= 12.4 may be anything from <= 11 to < 13.75"),
+        (1, {"age": 5}, 0.05, "age < 50 may be any cut-off from < 45 to < 55"),
+        (1, {"age": [20, 50, 80]}, 0.05, None),
+    ],
+)
+def test_a_range_names_only_questions_that_the_tree_may_ask(scale, thresholds, tolerance, line):
+    age = np.arange(100)
+    model = OptimalTreeClassifier(max_depth=1, complexity=0, thresholds=thresholds)
+    found = near_optimal_trees(model, pd.DataFrame({"age": age / scale}), age >= 50, tolerance)
+    text = str(found.families(1)[0])
+    assert text.endswith(line) if line else "can move" not in text
+
+
+def test_a_memory_limit_beyond_the_machine_is_no_error(monkeypatch):
+    def small_machine(params, n_rows, most_bytes, n_spare):
+        if most_bytes > 1e9:
+            raise MemoryError
+        return reserved(params, n_rows, most_bytes, n_spare)
+
+    assert near_optimal_trees(MODEL, X, Y, 0, memory_limit=np.inf).is_complete
+    reserved = store._reserved
+    monkeypatch.setattr(store, "_reserved", small_machine)
+    assert near_optimal_trees(MODEL, X, Y, 0, memory_limit=16_000).is_complete
+
+
+def test_other_rows_than_those_of_the_fit_are_warned_of():
+    weight = 1 + X.index % 3
+    model = clone(MODEL).set_params(max_depth=2).fit(X, Y, weight)
+    for table, y in [(X, Y), (X[::2], Y[::2]), (X.drop(columns="sepal"), Y)]:
+        with pytest.warns(UserWarning, match="fitted on other rows, columns or weights"):
+            near_optimal_trees(model, table, y)
+    with warnings.catch_warnings(action="error"):
+        near_optimal_trees(model, X[::-1], Y[::-1], sample_weight=weight[::-1])
+        near_optimal_trees(model.set_params(complexity=0.02), X, Y, sample_weight=weight)
+
+
+def test_an_edited_model_gives_only_its_parameters_and_says_so_once():
+    edited = clone(MODEL).fit(X, Y).edit({0: ("sepal", ">=", 6)}, X, Y)
+    with pytest.warns(UserWarning, match="its own tree plays no part") as caught:
+        best = near_optimal_trees(edited, X, Y, 0).best(2)
+    assert len(caught) == 1 and best[0].status_ == "optimal"
+
+
+def test_best_says_why_it_gives_nothing_from_a_set_that_has_trees():
+    table = pd.DataFrame({"signal": np.arange(40) % 2, "noise": np.arange(40) // 20})
+    found = near_optimal_trees(MODEL, table, table.signal, 0.02).using("noise")
+    assert found.count == 1 and found.agreement().min() == 1
+    for choose in (found.best, found.diverse):
+        with pytest.warns(UserWarning, match="no tree without a useless split"):
+            assert choose(2) == []
+
+
+def test_limits_in_the_summary_are_rounded_to_the_safe_side():
+    model = clone(MODEL).set_params(max_depth=1).fit(X, Y).set_params(max_depth=2)
+    found = near_optimal_trees(model, X, Y)
+    enough = float(re.search(r"A tolerance of (\S+) reaches it", words(found))[1])
+    assert 0 <= enough - (model.objective_ - found.best_objective) < 0.01
+    extent = found._source.extent._replace(shortfall="Stopped.", complete_within=0.003667)
+    found._members.source = replace(found._source, extent=extent)
+    assert "under 0.00366 above" in words(found)
