@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from optitrees import OptimalTreeClassifier
 from optitrees.engines import exact, local_search
 from optitrees.engines.exact import hard_rows
 from optitrees.engines.exact.twin_columns import needed_columns
@@ -105,3 +106,22 @@ def test_no_split_is_lost_with_a_twin(seed):
         return {(side ^ side[0]).tobytes() for side in sides if side.any() != side.all()}
 
     assert needed and partitions(needed) == partitions(range(7))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_max_gap_keeps_its_promise_on_few_rows(seed, n_jobs, refutals):
+    problem = rare_outcome(seed, 900, max_depth=3)
+    optimum = proven_objective(problem, ALL_ROWS)
+    near = exact.search(problem, None, Settings(max_gap=0.005, n_jobs=n_jobs))
+    objective = problem.evaluate(near.result.tree)
+    assert objective - 0.005 - 1e-9 <= near.result.lower_bound <= optimum + 1e-9
+    assert near.is_finished and any(refutals)
+
+
+def test_a_finer_column_is_no_twin_if_its_thresholds_are_limited():
+    age = np.arange(20, 90)
+    X, y = pd.DataFrame({"age": age, "decade": age // 10}), age // 10 % 2
+    thresholds = {"age": list(range(22, 90, 5))}
+    model = OptimalTreeClassifier(solver="exact", complexity=0, thresholds=thresholds).fit(X, y)
+    assert (model.status_, model.objective_) == ("optimal", 0)
