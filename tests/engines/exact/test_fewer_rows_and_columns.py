@@ -6,7 +6,7 @@ import pytest
 
 from optitrees import OptimalTreeClassifier
 from optitrees.engines import exact, local_search
-from optitrees.engines.exact import hard_rows
+from optitrees.engines.exact import hard_rows, twin_columns
 from optitrees.engines.exact.twin_columns import needed_columns
 from optitrees.engines.scan import params
 from optitrees.runtime.settings import Settings
@@ -91,6 +91,15 @@ def test_twins_are_left_out_and_the_first_or_finest_stays():
     )
     kept = X.columns[needed_columns(make_problem(X, is_male, max_depth=3).dataset)]
     assert kept.tolist() == ["age", "nearly_age", "age_with_gaps", "is_male", "band"]
+
+
+def test_the_search_for_twins_ends_when_it_has_read_enough(monkeypatch):
+    X = np.random.default_rng(0).random((50, 40))
+    data = make_problem(np.hstack([X, -X]), X[:, 0] > 0.5, max_depth=3).dataset
+    assert needed_columns(data) == list(range(40))
+    monkeypatch.setattr(twin_columns, "_SPARE_CELLS", 0)
+    needed = needed_columns(data)
+    assert needed[:40] == list(range(40)) and 40 < len(needed) < 80
 
 
 @pytest.mark.parametrize("seed", range(40))
