@@ -29,6 +29,11 @@ _CHEAP_PROOF = 3e10
 _SPARE_STEPS = 8e8
 #: It also tries if a first tree's errors suggest up to this many times the steps that it may take.
 _TIMES_THE_STEPS = 4
+#: Beyond so many steps a table is too large for the processor's caches. The steps of a proof are
+#: then slower, and local search needs fewer than estimated, so only this share of the rest counts.
+_STEPS_IN_FULL, _SHARE_BEYOND = 2e9, 1 / 6
+#: With the interpreter and the cache of nodes, a proof that it starts then stays under 1 GB.
+_MOST_BYTES = 400e6
 #: The share of the exact search's least work that its warm start may cost, and of a time limit.
 _WARM_START_SHARE, _WARM_START_TIME = 0.1, 1 / 3
 _MIO_RESTARTS = 100
@@ -71,14 +76,8 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     """Run local search, and then the proving engine, if there is one, from its tree."""
     if solver == "auto" and problem.hyperplanes:
         return Solution(_planes_after_proof(problem, settings), "local_search")
-    if solver == "auto" and _is_cheap_to_prove(problem):
-        start = _warm_start(problem, settings, _restarts_before_exact(problem, settings))
-        return _prove_or_fall_back(problem, start, settings)
-    if solver == "auto" and _is_cheap_with_errors(problem, 0.0, settings):
-        start = _warm_start(problem, settings, 1)
-        share = problem.evaluate(start.tree) if start.tree else 1.0
-        if start.stop == "interrupted" or _is_cheap_with_errors(problem, share, settings):
-            return _prove_or_fall_back(problem, start, settings)
+    if solver == "auto" and (solution := _prove_if_cheap(problem, settings)):
+        return solution
     if solver in ("auto", "local_search"):
         return Solution(local_search.solve(problem, None, settings), "local_search")
     restarts = _restarts_before_exact(problem, settings) if solver == "exact" else _MIO_RESTARTS
@@ -86,6 +85,19 @@ def solve(solver: str, problem: Problem, settings: Settings) -> Solution:
     if start.stop == "interrupted":
         return Solution(start, solver)
     return Solution(_engine(solver).solve(problem, start.tree, settings), solver)
+
+
+def _prove_if_cheap(problem: Problem, settings: Settings) -> Solution | None:
+    """None if neither the table's shape nor a first tree's errors make a proof look cheap."""
+    if _is_cheap_to_prove(problem):
+        start = _warm_start(problem, settings, _restarts_before_exact(problem, settings))
+        return _prove_or_fall_back(problem, start, settings)
+    if _is_cheap_with_errors(problem, 0.0, settings):
+        start = _warm_start(problem, settings, 1)
+        share = problem.evaluate(start.tree) if start.tree else 1.0
+        if start.stop == "interrupted" or _is_cheap_with_errors(problem, share, settings):
+            return _prove_or_fall_back(problem, start, settings)
+    return None
 
 
 def _prove_or_fall_back(problem: Problem, start: Result, settings: Settings) -> Solution:
@@ -104,7 +116,8 @@ def _prove_or_fall_back(problem: Problem, start: Result, settings: Settings) -> 
 
 
 def _steps_for_proof(problem: Problem, settings: Settings) -> int:
-    return int(_SPARE_STEPS + settings.n_restarts * _steps_of_restart(problem))
+    steps = settings.n_restarts * _steps_of_restart(problem)
+    return int(_SPARE_STEPS + min(steps, _STEPS_IN_FULL + _SHARE_BEYOND * steps))
 
 
 def _steps_of_restart(problem: Problem) -> float:
@@ -119,9 +132,17 @@ def _is_cheap_to_prove(problem: Problem) -> bool:
 
 
 def _is_cheap_with_errors(problem: Problem, share: float, settings: Settings) -> bool:
-    """A table that is too large to prove on pure noise can be quick if a tree errs on few rows."""
+    """A table that is too large to prove on pure noise can be quick if a tree errs on few rows.
+
+    That does not hold under a leaf size. A proof that the clock ends would leave local search no
+    time, so it must also look short beside the time left.
+    """
+    if problem.min_samples_leaf > 1 or not _can_prove(problem):
+        return False
     most = _TIMES_THE_STEPS * _steps_for_proof(problem, settings)
-    return _can_prove(problem) and exact.work_with_errors(problem, share) <= most
+    most = min(most, settings.seconds_left * exact.STEPS_A_SECOND)
+    is_small = exact.bytes_needed(problem) <= _MOST_BYTES
+    return is_small and exact.work_with_errors(problem, share) <= most
 
 
 def _can_prove(problem: Problem) -> bool:
@@ -132,10 +153,11 @@ def _can_prove(problem: Problem) -> bool:
 def _planes_after_proof(problem: Problem, settings: Settings) -> Result:
     """With no penalty, planes must not lose to the axis tree, which ``"auto"`` may prove best."""
     axis_problem, axis = replace(problem, hyperplanes=False), Result(None)
-    if problem.complexity == 0 and _is_cheap_to_prove(axis_problem):
-        axis = solve("auto", axis_problem, settings.with_share_of_time(0.3)).result
-        if axis.stop == "interrupted":
-            return Result(axis.tree, stop=axis.stop)  # its bound is for axis trees only
+    if problem.complexity == 0:
+        tried = _prove_if_cheap(axis_problem, settings.with_share_of_time(0.3))
+        axis = tried.result if tried else axis
+    if axis.stop == "interrupted":
+        return Result(axis.tree, stop=axis.stop)  # its bound is for axis trees only
     result = local_search.solve(problem, axis.tree, settings)
     return replace(result, stop=result.stop or axis.stop)
 

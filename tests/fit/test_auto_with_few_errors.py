@@ -1,6 +1,7 @@
 """`solver="auto"` tries for a proof on a larger table only if a first tree errs on few rows."""
 
 import math
+import time
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from optitrees import OptimalTreeClassifier, OptimalTreeRegressor
 from optitrees.engines import exact
 from optitrees.fit import solvers
+from optitrees.runtime.settings import Settings
 from tests.oracle import make_problem
 
 
@@ -66,3 +68,23 @@ def test_the_estimate_grows_with_the_errors_and_the_depth():
     none, few, many = (exact.work_with_errors(shallow, share) for share in (0, 0.001, 0.1))
     assert 0 < none < few < many < exact.estimate_work(shallow)
     assert few < exact.work_with_errors(deep, 0.001) < math.inf
+
+
+def test_no_proof_is_tried_under_a_leaf_size_or_if_it_needs_much_memory(monkeypatch, budgets):
+    assert fit(0.001, min_samples_leaf=20).solver_ == "local_search"
+    monkeypatch.setattr(solvers, "_MOST_BYTES", 1e6)
+    assert (fit(0.001).solver_, budgets) == ("local_search", [])
+
+
+def test_no_proof_is_tried_that_would_leave_local_search_no_time():
+    problem = make_problem(*table(0.001), max_depth=3)
+    seconds = exact.work_with_errors(problem, 0.001) / exact.STEPS_A_SECOND
+    for times, is_cheap in ((100, True), (0.5, False)):
+        settings = Settings(deadline=time.monotonic() + times * seconds)
+        assert solvers._is_cheap_with_errors(problem, 0.001, settings) == is_cheap
+
+
+def test_hyperplanes_start_from_such_a_proof(budgets):
+    planes = fit(0.001, split="hyperplane", max_depth=3)
+    assert len(budgets) == 1
+    assert planes.objective_ <= fit(0.001, solver="exact").objective_

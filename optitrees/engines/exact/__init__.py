@@ -6,9 +6,14 @@ from typing import NamedTuple
 from optitrees.engines.exact.early_bounds import may_be_stopped
 from optitrees.engines.exact.rare_classes import Simplified, without_rare_classes
 from optitrees.engines.exact.search import Search, Work
-from optitrees.engines.exact.support import restriction, split_budget, unsupported
+from optitrees.engines.exact.support import bytes_needed, restriction, split_budget, unsupported
 from optitrees.engines.exact.twin_columns import needed_columns
-from optitrees.engines.exact.work_estimate import estimate_work, least_work, work_with_errors
+from optitrees.engines.exact.work_estimate import (
+    STEPS_A_SECOND,
+    estimate_work,
+    least_work,
+    work_with_errors,
+)
 from optitrees.engines.exact.worker import Shared
 from optitrees.engines.scan.encoded import EncodedProblem
 from optitrees.engines.scan.params import (
@@ -26,6 +31,8 @@ from optitrees.runtime.settings import Settings
 from optitrees.runtime.stop import StopFlag
 
 __all__ = [
+    "STEPS_A_SECOND",
+    "bytes_needed",
     "estimate_work",
     "least_work",
     "may_be_stopped",

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from optitrees.engines.exact.early_bounds import shares_to_prove
@@ -46,8 +47,10 @@ class Search:
         self._wants_early_bounds = self._is_proving = False
         self._workers = [Worker(shared, stop_flag)]
         self._n_threads = min(settings.n_threads, _MOST_THREADS) if max_steps is None else 1
+        self._early_settings = settings
         if max_steps is not None:
             self._workers[0].params.max_steps = max_steps
+            self._early_settings = replace(settings, verbose=False)  # Watching must cost no steps.
 
     @property
     def work(self) -> Work:
@@ -143,7 +146,7 @@ class Search:
     def _caps(self, cap: int) -> Iterator[int]:
         """The caps of the searches to run: those for early bounds, and last that of the proof."""
         root = self._shared.root
-        for share in shares_to_prove(root.depth, self._settings):
+        for share in shares_to_prove(root.depth, self._early_settings):
             # They need an incumbent, and end if one of them finds a tree, which shows it is poor.
             if not self._wants_early_bounds or cap >= root.cost:
                 break

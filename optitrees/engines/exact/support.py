@@ -39,7 +39,7 @@ def unsupported(problem: Problem) -> str | None:
         return "max_features_used"
     if data.n_rows > MAX_ROWS or data.n_classes > MAX_CLASSES:
         return f"more than {MAX_ROWS:,} rows or {MAX_CLASSES:,} classes"
-    if (gigabytes := _bytes_needed(problem) / 1e9) > _MOST_GIGABYTES:
+    if (gigabytes := bytes_needed(problem) / 1e9) > _MOST_GIGABYTES:
         return f"this table at this depth, which needs {gigabytes:.0f} GB of memory in each thread"
     return None
 
@@ -81,7 +81,7 @@ def split_budget(problem: Problem) -> int:
     return problem.split_limit if asked_for or problem.split_limit <= _FEW_SPLITS else full
 
 
-def _bytes_needed(problem: Problem) -> float:
+def bytes_needed(problem: Problem) -> float:
     """The working memory of one thread, without the cache."""
     data, depth = problem.dataset, problem.depth_limit
     n_axes, n_levels = int(count_all_axes(data).sum()), max(0, depth - 2)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from optitrees.engines import exact
 from optitrees.engines.exact import early_bounds
 from optitrees.runtime.settings import Settings
 from tests.engines.exact.test_optimality import noisy_problem
@@ -55,3 +56,14 @@ def test_only_a_deep_proof_that_may_not_end_gets_early_bounds():
     assert early_bounds.may_be_stopped(deep, Settings(deadline=0))
     assert early_bounds.may_be_stopped(deep, Settings(), max_steps=1000)
     assert not early_bounds.may_be_stopped(shallow, Settings(deadline=0))
+
+
+def test_watching_a_search_with_a_budget_of_steps_adds_none(monkeypatch):
+    monkeypatch.setattr(exact, "may_be_stopped", lambda *arguments: True)
+    problem = noisy_problem(0, 300, max_depth=3)
+    best = exact.solve(problem, None, Settings()).tree
+    quiet, watched = (
+        exact.search(problem, best, Settings(verbose=verbose), max_steps=10**12).work
+        for verbose in (False, True)
+    )
+    assert quiet == watched
