@@ -139,8 +139,8 @@ def _is_cheap_with_errors(problem: Problem, share: float, settings: Settings) ->
     """
     if problem.min_samples_leaf > 1 or not _can_prove(problem):
         return False
-    most = _TIMES_THE_STEPS * _steps_for_proof(problem, settings)
-    most = min(most, settings.seconds_left * exact.STEPS_A_SECOND)
+    steps = _TIMES_THE_STEPS * _steps_for_proof(problem, settings)
+    most = min(steps, settings.seconds_left * exact.STEPS_A_SECOND)
     is_small = exact.bytes_needed(problem) <= _MOST_BYTES
     return is_small and exact.work_with_errors(problem, share) <= most
 
