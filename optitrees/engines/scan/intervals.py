@@ -54,6 +54,10 @@ INTERVAL = np.dtype((np.record, [(name, np.int64) for name in _FIELDS]))
 #: altogether, which also gives a lower bound, and is quicker. A last split has fewer leaves to pad.
 PADDING_OF_SUBTREE, PADDING_OF_LAST_SPLIT = 4, 1
 
+#: The monotone bounds on L and R, and then the neighbour bounds as straight lines in the weight
+#: left of a cut: their values at weight 0, and the slope, by which L rises and R falls.
+_Lines = tuple[int, int, int, int, int]
+
 
 @subkernel
 def whole_axis(
@@ -97,24 +101,25 @@ def narrow(
     bound = monotone_bound(params, interval)
     if bound >= target:
         return last + 1, last, bound
-    lowest = INFINITE
-    while first <= last:
-        cost = _cut_bound(params, rows, interval, known, first)
-        if cost < target:
-            break
-        lowest, first = min(lowest, cost), first + 1
-    while first < last and _cut_bound(params, rows, interval, known, last) >= target:
+    lines, lowest = _lines(params, rows, interval), INFINITE
+    rows_left, weight_left = rows.rows_left[interval.axis], rows.weight_left[interval.axis]
+    while first <= last and rows_left[first] < rows.min_leaf:
+        first += 1
+    while first <= last and rows.size - rows_left[last] < rows.min_leaf:
         last -= 1
-    return first, last, bound if first <= last else lowest
-
-
-@subkernel
-def _cut_bound(params: SearchParams, rows: Rows, interval: Record, known: Ints, cut: int) -> int:
-    n_left = rows.rows_left[interval.axis, cut]
-    if n_left < rows.min_leaf or rows.size - n_left < rows.min_leaf:
-        return INFINITE
-    left, right = side_bounds(params, rows, interval, known, cut)
-    return params.split_penalty + left + right
+    room = target - params.split_penalty
+    while first <= last:
+        left, right = _on_lines(lines, weight_left, known, first)
+        if left + right < room:
+            break
+        lowest, first = min(lowest, left + right), first + 1
+    if first > last:
+        return interval.high, interval.high - 1, min(params.split_penalty + lowest, INFINITE)
+    while True:
+        left, right = _on_lines(lines, weight_left, known, last)
+        if last == first or left + right < room:
+            return first, last, bound
+        last -= 1
 
 
 @subkernel
@@ -122,18 +127,29 @@ def side_bounds(
     params: SearchParams, rows: Rows, interval: Record, known: Ints, cut: int
 ) -> tuple[int, int]:
     """Lower bounds on L and R at one cut of an interval."""
-    weight_left = rows.weight_left[interval.axis]
-    left = right = 0
-    if len(known):
-        left, right = known[cut, 0], known[cut, 1]
+    return _on_lines(_lines(params, rows, interval), rows.weight_left[interval.axis], known, cut)
+
+
+@subkernel
+def _lines(params: SearchParams, rows: Rows, interval: Record) -> _Lines:
+    weight_left, slope = rows.weight_left[interval.axis], params.scale
+    left = right = left_at_zero = right_at_zero = 0
     if params.bounds & MONOTONE:
-        left, right = max(left, interval.left_at_low), max(right, interval.right_at_high)
-    if params.bounds & NEIGHBOUR:
-        to_high = (weight_left[interval.high] - weight_left[cut]) * params.scale
-        from_low = (weight_left[cut] - weight_left[interval.low]) * params.scale
-        left = max(left, interval.left_at_high - to_high)
-        right = max(right, interval.right_at_low - from_low)
-    return left, right
+        left, right = interval.left_at_low, interval.right_at_high
+    if not params.bounds & NEIGHBOUR:
+        return left, right, left_at_zero, right_at_zero, 0
+    left_at_zero = interval.left_at_high - weight_left[interval.high] * slope
+    right_at_zero = interval.right_at_low + weight_left[interval.low] * slope
+    return left, right, left_at_zero, right_at_zero, slope
+
+
+@subkernel
+def _on_lines(lines: _Lines, weight_left: Ints, known: Ints, cut: int) -> tuple[int, int]:
+    left, right, left_at_zero, right_at_zero, slope = lines
+    if len(known):
+        left, right = max(left, known[cut, 0]), max(right, known[cut, 1])
+    rise = weight_left[cut] * slope
+    return max(left, left_at_zero + rise), max(right, right_at_zero - rise)
 
 
 @subkernel

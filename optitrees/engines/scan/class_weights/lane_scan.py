@@ -60,7 +60,7 @@ class LaneMemory(Struct):
 
     #: (sweep axes,). The number of runs, or 0 until the axis is first swept at this node.
     n_runs: Ints
-    #: (sweep axes, rows, 2). In order along the axis, the offset of each row in `member` and that
+    #: (sweep axes, 2, rows). In order along the axis, the offset of each row in `member` and that
     #: of its run in `sums`.
     offsets: Ints
     #: (sweep axes, 2, runs). Where a run ends, and the offset of its class in `state`.
@@ -104,7 +104,7 @@ def empty_memory(
         class_starts=np.zeros(n_classes + 1, np.int64),
         class_weights=np.empty(n_classes, np.int64),
         n_runs=np.empty(n_axes, np.int64),
-        offsets=np.empty((n_axes, capacity, 2), np.uint32),
+        offsets=np.empty((n_axes, 2, capacity), np.uint32),
         runs=np.empty((n_axes, 2, capacity), np.int32),
         run_weights=np.empty((n_axes, 2, capacity), dtype),
         sums=aligned((CHUNK, WIDTH), dtype),

@@ -131,17 +131,20 @@ def _count_runs(memory: LaneMemory, rows: Rows) -> int:
     if memory.n_runs[k]:
         return memory.n_runs[k]
     entries, weight = rows.entries[memory.params.sweep_axes[k]], memory.weight
-    offsets, ends, weights = memory.offsets[k], memory.runs[k, 0], memory.run_weights[k, 0]
+    in_member, in_sums = memory.offsets[k, 0], memory.offsets[k, 1]
+    ends, weights = memory.runs[k, 0], memory.run_weights[k, 0]
     # Signed sums need no run for each class within a block.
     when_mixed = PLACE_BITS if memory.n_classes == 2 else PLACE_BITS | CLASS_BITS
-    run, total, previous = 0, weight[0] - weight[0], entries[0]
-    for i in range(rows.size):
-        entry = entries[i]
+    in_member[0], in_sums[0] = (entries[0] & ROW_BITS) * WIDTH, 0
+    for i in range(1, rows.size):  # First mark where runs start, in a loop that is vectorised.
+        entry, previous = entries[i], entries[i - 1]
         differ = when_mixed if (entry | previous) & MIXED_BIT else CLASS_BITS
-        run += ((entry ^ previous) & differ) != 0
-        total += weight[entry & ROW_BITS]
-        offsets[i, 0], offsets[i, 1] = (entry & ROW_BITS) * WIDTH, (run & (CHUNK - 1)) * WIDTH
-        ends[run], weights[run], previous = i + 1, total, entry
+        in_member[i], in_sums[i] = (entry & ROW_BITS) * WIDTH, ((entry ^ previous) & differ) != 0
+    run, total = 0, weight[0] - weight[0]
+    for i in range(rows.size):
+        run += in_sums[i]
+        total += weight[in_member[i] // WIDTH]
+        in_sums[i], ends[run], weights[run] = (run & (CHUNK - 1)) * WIDTH, i + 1, total
     memory.n_runs[k] = run + 1
     count_steps(memory.params, 2 * rows.size)
     return run + 1
@@ -167,11 +170,11 @@ def _count_class_runs(memory: LaneMemory, rows: Rows) -> int:
 @subkernel
 def _sum_runs(memory: LaneMemory, first: int, stop: int, running: Lanes) -> Lanes:
     """Leave in `sums` the running sum at the end of each of these runs, and return the last."""
-    member, sums = memory.member, memory.sums
-    offsets, ends = memory.offsets[memory.current], memory.runs[memory.current, 0]
+    member, sums, k = memory.member, memory.sums, memory.current
+    in_member, in_sums, ends = memory.offsets[k, 0], memory.offsets[k, 1], memory.runs[k, 0]
     for i in range(ends[first - 1] if first else 0, ends[stop - 1]):
-        running = running + load(member, offsets[i, 0])
-        store(sums, offsets[i, 1], running)  # The run's later rows overwrite it, without a branch.
+        running = running + load(member, in_member[i])
+        store(sums, in_sums[i], running)  # The run's later rows overwrite it, without a branch.
     return running
 
 
